@@ -5,12 +5,12 @@ from urllib.parse import parse_qsl
 
 import streamlit as st
 
-from forensics.model.errors import ForensicsError, NoEvidenceError
-from forensics.ui.address import restore
-from forensics.ui.cases import is_exposed
-from forensics.ui.markup import apply_style, notice
-from forensics.ui.sidebar import show_sidebar
-from forensics.ui.working import showing_progress
+from forensics.config.errors import ForensicsError, NoEvidenceError
+from forensics.ui.shell.address import restore
+from forensics.ui.shell.cases import is_exposed
+from forensics.ui.shell.sidebar import show_sidebar
+from forensics.ui.shell.working import showing_progress
+from forensics.ui.widgets.markup import apply_style, notice
 
 PAGES = (
     ("overview", "Overview", "dashboard"),

@@ -14,10 +14,10 @@ import forensics
 from benchmarks.planting import Plant, Planter
 from forensics.analysis import Analysis
 from forensics.case.case import Case
-from forensics.checks.repeats import REPEAT_KINDS
-from forensics.model.profile_files import load_profile
-from forensics.model.settings import DEFAULT_SEMANTIC_MODEL, Settings
-from forensics.model.thresholds import Thresholds
+from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
+from forensics.config.profile_files import load_profile
+from forensics.config.settings import DEFAULT_SEMANTIC_MODEL, Settings
+from forensics.config.thresholds import Thresholds
 from forensics.text.embedding import Model, open_model
 from forensics.text.word_sets import word_sets
 

@@ -9,7 +9,7 @@ import polars as pl
 import forensics
 from forensics.case.case import Case
 from forensics.case.shards import each_shard
-from forensics.model.thresholds import Thresholds
+from forensics.config.thresholds import Thresholds
 from forensics.text.corpus import contents
 from forensics.text.matches import comparable_sentences
 from forensics.text.sentences import sentence_at, word_places

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
+    from forensics.config.errors import ForensicsError
+    from forensics.config.settings import Settings
     from forensics.ingest.opening import load, open_case
     from forensics.ingest.options import LoadOptions
-    from forensics.model.errors import ForensicsError
-    from forensics.model.settings import Settings
 
 __all__ = ["Analysis", "ForensicsError", "LoadOptions", "Settings", "load", "open_case"]
 
 _HOMES = {
     "Analysis": "forensics.analysis",
-    "ForensicsError": "forensics.model.errors",
+    "ForensicsError": "forensics.config.errors",
     "LoadOptions": "forensics.ingest.options",
-    "Settings": "forensics.model.settings",
+    "Settings": "forensics.config.settings",
     "load": "forensics.ingest.opening",
     "open_case": "forensics.ingest.opening",
 }

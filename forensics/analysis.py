@@ -11,24 +11,24 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.schema import REVIEW_FILE
-from forensics.model.errors import ForensicsError
-from forensics.model.settings import CapturedPrompt, Rules, Settings, rules_of, selection_of
+from forensics.config.errors import ForensicsError
+from forensics.config.settings import CapturedPrompt, Rules, Settings, rules_of, selection_of
 from forensics.timeline import listing, lookup
 
 # Each part is imported when first used, so that a command pays only for what it runs.
 if TYPE_CHECKING:
-    from forensics.context.memory import MemoryStudy
-    from forensics.context.provenance import Provenance
-    from forensics.context.view import SentContext
+    from forensics.console.queries import Console
     from forensics.exports.exporter import Exporter
+    from forensics.gaps.study import GapStudy
+    from forensics.memory.what_if import MemoryStudy
     from forensics.replay.experiment import Replays
-    from forensics.review.console import Console
+    from forensics.requests.origins import Provenance
+    from forensics.requests.view import SentContext
     from forensics.review.findings import FindingSet
     from forensics.review.prompts import CapturedPrompts
-    from forensics.review.repeats import RepeatStudy
+    from forensics.review.repeat_study import RepeatStudy
     from forensics.review.verdicts import Verdicts
-    from forensics.timeline.reading import Reader
-    from forensics.tuning.study import GapStudy
+    from forensics.timeline.reader import Reader
     from forensics.windows.comparison import Comparison
 
 _DEFAULTS = Settings()
@@ -117,18 +117,18 @@ class Analysis:
         return own.scan().where(stream=[stream["stream"]]) if own.is_quick_to_scan() else None
 
     def kinds_with_trend(self, findings: FindingSet) -> pl.DataFrame:
-        from forensics.review.overview import kinds_with_trend
+        from forensics.review.trends import kinds_with_trend
 
         return kinds_with_trend(findings, *self.reader.time_span())
 
     def can_see_swaps(self) -> bool:
-        from forensics.context.alignment import has_requests
+        from forensics.requests.alignment import has_requests
 
         return self.rules.as_fetched or has_requests(self.case, self.rules)
 
     @cached_property
     def reader(self) -> Reader:
-        from forensics.timeline.reading import Reader
+        from forensics.timeline.reader import Reader
 
         return Reader(self.case, self.rules.gap_s)
 
@@ -140,31 +140,31 @@ class Analysis:
 
     @cached_property
     def gaps(self) -> GapStudy:
-        from forensics.tuning.study import GapStudy
+        from forensics.gaps.study import GapStudy
 
         return GapStudy(self.case, self.rules, self.selection)
 
     @cached_property
     def sent(self) -> SentContext:
-        from forensics.context.view import SentContext
+        from forensics.requests.view import SentContext
 
         return SentContext(self.case, self.rules, self.selection)
 
     @cached_property
     def memory(self) -> MemoryStudy:
-        from forensics.context.memory import MemoryStudy
+        from forensics.memory.what_if import MemoryStudy
 
         return MemoryStudy(self.case, self.rules, self.selection)
 
     @cached_property
     def provenance(self) -> Provenance:
-        from forensics.context.provenance import Provenance
+        from forensics.requests.origins import Provenance
 
         return Provenance(self.case, self.rules, self.selection)
 
     @cached_property
     def repeats(self) -> RepeatStudy:
-        from forensics.review.repeats import RepeatStudy
+        from forensics.review.repeat_study import RepeatStudy
 
         return RepeatStudy(self.case, self.rules, self.selection)
 
@@ -194,6 +194,6 @@ class Analysis:
 
     @cached_property
     def console(self) -> Console:
-        from forensics.review.console import Console
+        from forensics.console.queries import Console
 
         return Console(self.case, self.rules, self.selection)

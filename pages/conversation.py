@@ -3,17 +3,17 @@
 import streamlit as st
 
 from forensics.charts.activity import activity_figure
-from forensics.timeline.reading import PAGE_ROWS, ROWS_BEFORE
-from forensics.ui.markup import chart, heading, notice, show, zone
-from forensics.ui.messages import bubble
-from forensics.ui.model_view import show_model_view
-from forensics.ui.origins import show_origins, show_trace
-from forensics.ui.place import addressed_row, choose_stream, first_to_look_at, follow_click
-from forensics.ui.profile_editor import fix_switches
-from forensics.ui.search import show_matching_rows
-from forensics.ui.sidebar import current_analysis
-from forensics.ui.transcript import show_transcript
-from forensics.ui.views import choose_view
+from forensics.timeline.reader import PAGE_ROWS, ROWS_BEFORE
+from forensics.ui.conversation.transcript import show_transcript
+from forensics.ui.conversation.word_origins import show_origins, show_trace
+from forensics.ui.shell.place import addressed_row, choose_stream, first_to_look_at, follow_click
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.bubbles import bubble
+from forensics.ui.widgets.markup import chart, heading, notice, show, zone
+from forensics.ui.widgets.model_view import show_model_view
+from forensics.ui.widgets.profile_editor import fix_switches
+from forensics.ui.widgets.search import show_matching_rows
+from forensics.ui.widgets.views import choose_view
 
 SHOWN_WHOLE = 10
 VIEWS = {

@@ -4,19 +4,19 @@ import streamlit as st
 
 from forensics.charts.lanes import lanes_figure
 from forensics.charts.turn_grid import turn_grid_figure
-from forensics.ui.definition_tables import (
+from forensics.ui.definitions.definition_tables import (
     repeated_items,
     show_items,
     show_profiles_compared,
     show_totals,
     turn_headline,
 )
-from forensics.ui.markup import chart, heading, notice, show, zone
-from forensics.ui.messages import bubble
-from forensics.ui.place import addressed_row, choose_stream, first_to_look_at, follow_click, go_to
-from forensics.ui.profile_editor import describe_your_app, fix_switches
-from forensics.ui.sidebar import current_analysis
-from forensics.ui.views import choose_view
+from forensics.ui.shell.place import addressed_row, choose_stream, first_to_look_at, follow_click, go_to
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.bubbles import bubble
+from forensics.ui.widgets.markup import chart, heading, notice, show, zone
+from forensics.ui.widgets.profile_editor import describe_your_app, fix_switches
+from forensics.ui.widgets.views import choose_view
 
 VIEWS = {
     "turn": "At this turn",

@@ -5,17 +5,17 @@ from typing import Any
 import streamlit as st
 
 from forensics.checks.registry import all_checks
-from forensics.model.wording import counted
+from forensics.config.wording import counted
 from forensics.review.findings import FindingSet
-from forensics.ui.address import parameter, set_parameters
-from forensics.ui.finding_card import finding_card
-from forensics.ui.finding_downloads import download_menu, probe_downloads
-from forensics.ui.finding_filters import Filters
-from forensics.ui.finding_list import finding_list
-from forensics.ui.markup import heading, notice, show, table
-from forensics.ui.replay_panel import replay_panel
-from forensics.ui.sidebar import current_analysis
-from forensics.ui.verdicts import announce_verdict, gone_verdicts, verdict_form, verdict_history
+from forensics.ui.findings.downloads import download_menu, probe_downloads
+from forensics.ui.findings.filters import Filters
+from forensics.ui.findings.finding_list import finding_list
+from forensics.ui.findings.replay_panel import replay_panel
+from forensics.ui.findings.verdict_forms import announce_verdict, gone_verdicts, verdict_form, verdict_history
+from forensics.ui.shell.address import parameter, set_parameters
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.finding_card import finding_card
+from forensics.ui.widgets.markup import heading, notice, show, table
 
 heading("Findings", "Decide which findings are real, and share them with their evidence.")
 announce_verdict()

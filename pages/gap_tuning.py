@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-from forensics.ui.gap_answer import show_answer
-from forensics.ui.gap_effects import show_effects
-from forensics.ui.gap_handover import show_handover
-from forensics.ui.gap_pauses import show_flips
-from forensics.ui.gap_policy import show_policy
-from forensics.ui.gap_question import ask_question
-from forensics.ui.gap_sweep import show_sweep
-from forensics.ui.markup import heading
-from forensics.ui.sidebar import current_analysis
-from forensics.ui.views import choose_view
+from forensics.ui.gap_tuning.answer import show_answer
+from forensics.ui.gap_tuning.effect_tables import show_effects
+from forensics.ui.gap_tuning.handover import show_handover
+from forensics.ui.gap_tuning.pause_list import show_flips
+from forensics.ui.gap_tuning.policy_form import show_policy
+from forensics.ui.gap_tuning.question import ask_question
+from forensics.ui.gap_tuning.sweep_table import show_sweep
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.markup import heading
+from forensics.ui.widgets.views import choose_view
 
 heading("Gap tuning", "How long may someone be silent before it is a new conversation? See what a change would do.")
 study, to_s = ask_question(current_analysis())

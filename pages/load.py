@@ -1,10 +1,10 @@
 """Bring an export, see what was loaded, and manage the cases."""
 
-from forensics.ui.load_cases import show_kept_cases, show_samples
-from forensics.ui.load_form import show_load_form
-from forensics.ui.load_report import show_load_report
-from forensics.ui.load_sources import choose_export
-from forensics.ui.markup import heading
+from forensics.ui.load.case_list import show_kept_cases, show_samples
+from forensics.ui.load.form import show_load_form
+from forensics.ui.load.outcome import show_load_report
+from forensics.ui.load.source_picker import choose_export
+from forensics.ui.widgets.markup import heading
 
 heading("Load", "Bring an export of your chat table, with its ledger, requests or retrievals if you have them.")
 if export := choose_export():

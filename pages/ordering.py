@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from forensics.ui.markup import heading, notice
-from forensics.ui.place import addressed_row
-from forensics.ui.sidebar import current_analysis
-from forensics.ui.ties import as_fetched_switch, show_cure, show_ties
+from forensics.ui.ordering.tie_list import as_fetched_switch, show_cure, show_ties
+from forensics.ui.shell.place import addressed_row
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.markup import heading, notice
 
 heading("Ordering", "A question and its answer with one timestamp can come back in either order. See where.")
 analysis = current_analysis()

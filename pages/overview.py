@@ -4,11 +4,11 @@ from datetime import date
 
 import streamlit as st
 
-from forensics.ui.guide import show_guide
-from forensics.ui.markup import heading, notice
-from forensics.ui.overview import show_case_facts, show_checks, show_found, show_simulated
-from forensics.ui.search import on_day, show_matching_rows, show_matching_users
-from forensics.ui.sidebar import current_analysis
+from forensics.ui.overview.guide import show_guide
+from forensics.ui.overview.sections import show_case_facts, show_checks, show_found, show_simulated
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.markup import heading, notice
+from forensics.ui.widgets.search import on_day, show_matching_rows, show_matching_users
 
 heading("Overview", "See what is wrong in this case, worst first, or start from a complaint.")
 analysis = current_analysis()

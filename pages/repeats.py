@@ -3,13 +3,13 @@
 import streamlit as st
 
 from forensics.checks.registry import all_checks
-from forensics.ui.markup import heading, notice
-from forensics.ui.place import addressed_row
-from forensics.ui.repeat_scope import choose_scope
-from forensics.ui.repeat_stories import show_finding, show_findings, show_stories, show_templates
-from forensics.ui.repeat_trend import show_trend
-from forensics.ui.sidebar import current_analysis
-from forensics.ui.views import choose_view
+from forensics.ui.repeats.repeat_scope import choose_scope
+from forensics.ui.repeats.stories import show_finding, show_findings, show_stories, show_templates
+from forensics.ui.repeats.trend import show_trend
+from forensics.ui.shell.place import addressed_row
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.markup import heading, notice
+from forensics.ui.widgets.views import choose_view
 
 heading("Repeats", "See where the assistant said something again, and whether it could see that it had.")
 row = addressed_row(current_analysis())

@@ -1,12 +1,12 @@
 """Check what was sent."""
 
-from forensics.ui.address import parameter, set_parameters
-from forensics.ui.markup import heading, notice
-from forensics.ui.memory_what_if import NEEDS_RETRIEVALS, show_memory
-from forensics.ui.place import addressed_row
-from forensics.ui.request_log import NEEDS_REQUESTS, show_sent, show_window
-from forensics.ui.sidebar import current_analysis
-from forensics.ui.views import choose_view
+from forensics.ui.requests.memory_what_if import NEEDS_RETRIEVALS, show_memory
+from forensics.ui.requests.request_log import NEEDS_REQUESTS, show_sent, show_window
+from forensics.ui.shell.address import parameter, set_parameters
+from forensics.ui.shell.place import addressed_row
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.markup import heading, notice
+from forensics.ui.widgets.views import choose_view
 
 VIEWS = {"sent": "Stored beside sent", "window": "Window size", "memory": "Memory"}
 

@@ -5,13 +5,13 @@ import io
 import streamlit as st
 from markupsafe import Markup
 
+from forensics.config.durations import in_words
+from forensics.config.errors import ForensicsError
+from forensics.config.wording import counted
+from forensics.console.queries import Answer
 from forensics.exports.tables import write_csv
-from forensics.model.durations import in_words
-from forensics.model.errors import ForensicsError
-from forensics.model.wording import counted
-from forensics.review.console import Answer
-from forensics.ui.markup import heading, muted, notice, show, table
-from forensics.ui.sidebar import current_analysis
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.markup import heading, muted, notice, show, table
 
 MOST_ROWS_SHOWN = 2000
 MOST_BYTES_SHOWN = 20_000_000

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import forensics
 from forensics.cli import main
-from forensics.model.paths import app_root, sample_folder
+from forensics.config.paths import app_root, sample_folder
 from tests.cases import build_case
 
 pytest_plugins = ["tests.servers"]

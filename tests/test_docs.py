@@ -9,11 +9,11 @@ from typer.main import get_command
 from forensics import Analysis
 from forensics.checks import registry
 from forensics.cli import build_app
-from forensics.model.fixes import FIXES
-from forensics.model.paths import app_root
-from forensics.model.profile import Definition, Profile
-from forensics.model.profile_files import parse_profile
-from forensics.model.thresholds import Thresholds
+from forensics.config.fixes import FIXES
+from forensics.config.paths import app_root
+from forensics.config.profile import Definition, Profile
+from forensics.config.profile_files import parse_profile
+from forensics.config.thresholds import Thresholds
 from tests.cases import chat
 
 ROOT = app_root()

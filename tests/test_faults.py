@@ -22,7 +22,7 @@ import forensics
 from forensics.case.library import case_folder, delete_case, new_case_id
 from forensics.case.schema import CASE_FORMAT, EVIDENCE_FILE, REVIEW_FILE
 from forensics.checks.registry import all_checks
-from forensics.model.paths import app_root, sample_folder
+from forensics.config.paths import app_root, sample_folder
 from tests.cases import chat, write_rows
 
 OLD_ROWS, NEW_ROWS = 4, 6

@@ -77,7 +77,7 @@ def test_the_wheel_declares_what_it_imports_and_needs_nothing_more(installed):
 
 def test_the_installed_package_scans_its_own_sample_from_another_folder(installed, tmp_path):
     script = (
-        "from forensics.cli import main; from forensics.model.paths import sample_folder; import sys;"
+        "from forensics.cli import main; from forensics.config.paths import sample_folder; import sys;"
         "print(sample := sample_folder('whitaker'), file=sys.stderr); main(['scan', str(sample), '--format', 'json'])"
     )
     environment = os.environ | {"PYTHONPATH": str(installed)}

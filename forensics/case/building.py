@@ -14,8 +14,8 @@ from filelock import FileLock, Timeout
 from forensics.case.database import Database, sql_text
 from forensics.case.info import CaseInfo
 from forensics.case.schema import CACHE_FOLDER, CASE_FORMAT, EVIDENCE_FILE, REVIEW_FILE, STORAGE_VERSION, TABLES
-from forensics.model.errors import ForensicsError
-from forensics.model.progress import report_progress
+from forensics.config.errors import ForensicsError
+from forensics.config.progress import report_progress
 
 SCRATCH_FOLDER = ".loading"
 LOCK_FILE = ".lock"

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 import polars as pl
 from pydantic_core import to_jsonable_python
 
-from forensics.model.progress import report_progress
+from forensics.config.progress import report_progress
 
 # Small enough that reading one user's rows touches little else.
 ROW_GROUP_ROWS = 65_536
@@ -30,15 +30,18 @@ class Cache:
         self._builders: WeakValueDictionary[Path, Lock] = WeakValueDictionary()
         self._listing = Lock()
 
-    def path(self, step: str, version: int, reads: object = None) -> Path:
-        """Where a step's result lies. `reads` is every setting that the step depends on, and no other."""
+    def path(self, step: str, version: int, reads: object = None, keys: range | None = None) -> Path:
+        """Where a result lies: that of the whole case, or of the shard with these keys."""
         described = json.dumps(to_jsonable_python(reads), sort_keys=True)
-        return self.folder / f"{step}-v{version}-{hashlib.sha256(described.encode()).hexdigest()[:20]}.parquet"
+        name = hashlib.sha256(described.encode()).hexdigest()[:20] + (f"_{keys.start}_{keys.stop}" if keys else "")
+        return self.folder / f"{step}-v{version}-{name}.parquet"
 
-    def get(self, step: str, version: int, reads: object, build: Build) -> Path:
-        """The step's file, built first if need be from one frame, or from one or more of the same schema."""
-        path = self.path(step, version, reads)
-        with self._sole_builder(path):
+    def has(self, path: Path) -> bool:
+        return is_whole(path)
+
+    def built(self, path: Path, build: Build) -> Path:
+        """The file, built first if need be from one frame, or from one or more of the same schema."""
+        with self.sole_builder(path):
             if not is_whole(path):
                 with self.writing(path) as append:
                     built = build()
@@ -46,14 +49,20 @@ class Cache:
                         append(frame)
         return path
 
-    def frame(self, step: str, version: int, reads: object, build: Build) -> pl.DataFrame:
-        """As `get`, read whole. A file that has been damaged or deleted is built again."""
-        path = self.get(step, version, reads, build)
+    def read(self, path: Path, build: Build) -> pl.DataFrame:
+        """As `built`, read whole. A file that has been damaged or deleted is built again."""
+        self.built(path, build)
         try:
             return pl.read_parquet(path, glob=False, hive_partitioning=False)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             path.unlink(missing_ok=True)
-            return pl.read_parquet(self.get(step, version, reads, build), glob=False, hive_partitioning=False)
+            return pl.read_parquet(self.built(path, build), glob=False, hive_partitioning=False)
+
+    def get(self, step: str, version: int, reads: object, build: Build) -> Path:
+        return self.built(self.path(step, version, reads), build)
+
+    def frame(self, step: str, version: int, reads: object, build: Build) -> pl.DataFrame:
+        return self.read(self.path(step, version, reads), build)
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
@@ -82,7 +91,7 @@ class Cache:
             Path(partial).unlink(missing_ok=True)
 
     @contextmanager
-    def _sole_builder(self, path: Path) -> Iterator[None]:
+    def sole_builder(self, path: Path) -> Iterator[None]:
         """Threads that want one result wait for the first of them, and can be cancelled meanwhile."""
         with self._listing:
             lock = self._builders.setdefault(path, Lock())

@@ -12,7 +12,7 @@ from forensics.case.database import Database, damaged_case
 from forensics.case.info import CaseInfo
 from forensics.case.schema import CACHE_FOLDER, CASE_FORMAT, EVIDENCE_FILE
 from forensics.case.scratch import Scratch
-from forensics.model.errors import ForensicsError, NoEvidenceError
+from forensics.config.errors import ForensicsError, NoEvidenceError
 
 NO_TIMES = "The export has no times. If a column holds them, name it on the Load page or with --map created_at=COLUMN."
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from forensics.case.schema import CACHE_FOLDER
-from forensics.model.errors import DamagedCaseError, ForensicsError
+from forensics.config.errors import DamagedCaseError, ForensicsError
 
 # Polars is imported on first use, which a plain load never reaches.
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from forensics.case.case import is_case
 from forensics.case.schema import EVIDENCE_FILE
-from forensics.model.errors import ForensicsError
-from forensics.model.paths import home
-from forensics.model.profile import Profile
-from forensics.model.profile_files import SHIPPED, profile_toml
+from forensics.config.errors import ForensicsError
+from forensics.config.paths import home
+from forensics.config.profile import Profile
+from forensics.config.profile_files import SHIPPED, profile_toml
 
 _CASE_ID = re.compile(r"[a-z0-9_-]{1,40}")
 _PROFILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -9,8 +10,9 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.database import sql_files
-from forensics.model.progress import report_progress
-from forensics.model.selection import EVERYTHING, Selection
+from forensics.config.errors import ForensicsError
+from forensics.config.progress import report_progress
+from forensics.config.selection import EVERYTHING, Selection
 
 SHARD_ROWS = 250_000
 
@@ -25,6 +27,11 @@ class Shard:
     streams: range
     persons: range
     _remembered: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A shard travels as a description, and whoever runs it opens the case."""
+        case = self.case
+        return _reopened, (case.folder, case.info.evidence_id, case.memory_limit, self.keys, self.streams, self.persons)
 
     def covers(self, column: str = "key") -> str:
         """SQL that keeps this shard's rows, by a message key, `stream` or `person`."""
@@ -60,7 +67,14 @@ class Shard:
 
 
 def each_shard(case: Case, step: str, selection: Selection = EVERYTHING) -> Iterator[Shard]:
-    """Shards that cover the selected users, and perhaps others between them, with progress under the name `step`."""
+    shards = shards_of(case, selection)
+    for done in range(total := len(shards)):
+        report_progress(step, done / total)
+        yield shards.pop(0)
+
+
+def shards_of(case: Case, selection: Selection = EVERYTHING) -> list[Shard]:
+    """Shards that cover the selected users, and perhaps others between them."""
     condition, inputs = Selection(user=selection.user, tenant=selection.tenant).condition()
     bounds = case.db.rows(
         f"""
@@ -74,9 +88,7 @@ def each_shard(case: Case, step: str, selection: Selection = EVERYTHING) -> Iter
         """,
         **inputs,
     )
-    for done, row in enumerate(bounds):
-        report_progress(step, done / len(bounds))
-        yield _shard(case, *row)
+    return [_shard(case, *row) for row in bounds]
 
 
 def shard_of_stream(case: Case, stream: int) -> Shard:
@@ -100,3 +112,16 @@ def _shard(
     return Shard(
         case, range(first_key, end_key), range(first_stream, last_stream + 1), range(first_person, last_person + 1)
     )
+
+
+def _reopened(folder: Path, evidence_id: str, memory_limit: str | None, *spans: range) -> Shard:
+    keys, streams, persons = spans
+    return Shard(_opened(folder, evidence_id, memory_limit), keys, streams, persons)
+
+
+@lru_cache(maxsize=1)
+def _opened(folder: Path, evidence_id: str, memory_limit: str | None) -> Case:
+    case = Case(folder, memory_limit)
+    if case.info.evidence_id != evidence_id:
+        raise ForensicsError(f"The case {folder} was loaded again while it was being analysed. Run this again.")
+    return case

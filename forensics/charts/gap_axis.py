@@ -5,7 +5,7 @@ import math
 import plotly.graph_objects as go
 
 from forensics.charts import theme
-from forensics.model.durations import in_words, parse_duration
+from forensics.config.durations import in_words, parse_duration
 
 READING_TONES = {"continued": "current", "new": "stale", "unclear": "neutral"}
 # Each cost has the colour of the pauses that it counts.

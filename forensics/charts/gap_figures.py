@@ -5,8 +5,8 @@ import polars as pl
 
 from forensics.charts import theme
 from forensics.charts.gap_axis import COMPONENTS, COSTS, duration_figure, mark_gaps
-from forensics.model.durations import in_words
-from forensics.tuning.fit import Fit, roughly
+from forensics.config.durations import in_words
+from forensics.gaps.fit import Fit, roughly
 
 
 def costs_figure(gaps: pl.DataFrame, now_s: float, proposed_s: float) -> go.Figure:

@@ -4,8 +4,8 @@ import plotly.graph_objects as go
 import polars as pl
 
 from forensics.charts import theme
-from forensics.context.window_fit import WindowFit
-from forensics.model.wording import counted
+from forensics.config.wording import counted
+from forensics.requests.window_fit import WindowFit
 
 _MOST_BARS = 200
 

@@ -7,10 +7,10 @@ import plotly.graph_objects as go
 
 from forensics.charts.theme import ASSISTANT, CURRENT, INTENDED, NEUTRAL, STALE, local, new_figure, plain, tint
 from forensics.charts.time_axis import TimeAxis, spaced
-from forensics.model.durations import in_words
+from forensics.config.durations import in_words
 from forensics.windows.comparison import TurnView
-from forensics.windows.holding import DISAGREES, NO_EVIDENCE
 from forensics.windows.lanes import Lane
+from forensics.windows.ranges import DISAGREES, NO_EVIDENCE
 
 REPEATED = "The reply repeats this row"
 _LANE_PX = 50

@@ -4,9 +4,9 @@ import plotly.graph_objects as go
 import polars as pl
 
 from forensics.charts.theme import CURRENT, INTENDED, NEUTRAL, STALE, new_figure, plain, tint
-from forensics.model.profile import Profile
-from forensics.windows.holding import DISAGREES, NO_EVIDENCE
-from forensics.windows.wording import title
+from forensics.config.profile import Profile
+from forensics.windows.descriptions import title
+from forensics.windows.ranges import DISAGREES, NO_EVIDENCE
 
 _LOOKS = {
     "Disagrees": (STALE, "diamond"),

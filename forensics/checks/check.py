@@ -7,10 +7,10 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard
-from forensics.context.alignment import has_requests
-from forensics.model.settings import Rules
-from forensics.model.vocabulary import Severity
-from forensics.windows.wording import title
+from forensics.config.settings import Rules
+from forensics.config.vocabulary import Severity
+from forensics.requests.alignment import has_requests
+from forensics.windows.descriptions import title
 
 # What `find` returns, a row per finding. Only key, grade and summary are required.
 FOUND_SCHEMA: dict[str, pl.DataType] = {

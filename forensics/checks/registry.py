@@ -1,21 +1,19 @@
-"""Finds the checks, so that adding one means adding a file."""
+"""The installed checks."""
 
-import importlib
-import pkgutil
 from functools import cache
-from pathlib import Path
 
 from forensics.checks.check import Check
-from forensics.model.vocabulary import SEVERITIES
+from forensics.config.errors import ForensicsError
+from forensics.config.plugins import installed
+from forensics.config.vocabulary import SEVERITIES
 
 
 @cache
 def all_checks() -> dict[str, Check]:
     """By kind, worst first."""
     found: dict[str, Check] = {}
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        for value in vars(importlib.import_module(f"{__package__}.{module.name}")).values():
-            if isinstance(value, Check) and found.setdefault(value.kind, value) is not value:
-                raise RuntimeError(f"Two checks are named {value.kind}.")
+    for check in installed("forensics.checks", Check):
+        if found.setdefault(check.kind, check) is not check:
+            raise ForensicsError(f"Two installed checks are named {check.kind}. Rename or uninstall one.")
     ranked = sorted(found.values(), key=lambda check: (SEVERITIES.index(check.severity), check.rank, check.kind))
     return {check.kind: check for check in ranked}

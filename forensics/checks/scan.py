@@ -11,14 +11,14 @@ import polars as pl
 
 from forensics.case.cache import is_whole, same_step
 from forensics.case.case import Case
-from forensics.case.parallel import map_shards
+from forensics.case.executor import map_shards
 from forensics.case.shards import Shard
 from forensics.checks.check import Check
 from forensics.checks.citations import cite, with_defaults
 from forensics.checks.registry import all_checks
-from forensics.model.errors import DamagedCaseError
-from forensics.model.selection import EVERYTHING, Selection
-from forensics.model.settings import Rules
+from forensics.config.errors import DamagedCaseError
+from forensics.config.selection import EVERYTHING, Selection
+from forensics.config.settings import Rules
 
 _log = logging.getLogger(__name__)
 _QUICK_MESSAGES = 50_000

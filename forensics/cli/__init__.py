@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from forensics.cli.terminal import showing_progress, warn
-from forensics.model.errors import CrashedCheckError, ForensicsError
+from forensics.config.errors import CrashedCheckError, ForensicsError
 
 # Each is the function of that name in the module of that name.
 COMMANDS = (

@@ -56,7 +56,7 @@ def _write_json(analysis: "Analysis", turns: Iterator[dict[str, Any]] | None, ou
 
 
 def _in_total(analysis: "Analysis") -> str:
-    from forensics.windows.wording import rule
+    from forensics.windows.descriptions import rule
 
     def row(total: dict[str, Any]) -> list[object]:
         judged = total["turns"] - total["no_evidence"]
@@ -107,6 +107,6 @@ def _each_turn(analysis: "Analysis", limit: int) -> str:
 
 
 def _settings(analysis: "Analysis") -> str:
-    from forensics.model.durations import in_words
+    from forensics.config.durations import in_words
 
     return f"Profile {analysis.rules.profile.name}, gap {in_words(analysis.rules.gap_s)}."

@@ -9,7 +9,7 @@ from forensics.cli.terminal import emit, table, warn
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.context.sent import Line, ModelView
+    from forensics.requests.sent import Line, ModelView
 
 
 @shared_options(without=(*CHECK_OPTIONS, "since", "until"))
@@ -21,7 +21,7 @@ def context(
     output: Output = None,
 ) -> None:
     """Show what the model saw at a turn, beside what is stored."""
-    from forensics.context.pasted import read_prompt
+    from forensics.chat.pasted import read_prompt
     from forensics.exports.tables import json_text
 
     key = analysis.sent.turn_of(analysis.message(message)["key"])

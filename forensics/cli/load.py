@@ -31,7 +31,7 @@ def load(
     for warning in info.warnings:
         warn(warning)
     if save_mapping:
-        from forensics.ingest.saved_mapping import mapping_toml
+        from forensics.ingest.columns.saved_mapping import mapping_toml
 
         emit(mapping_toml(options, info), save_mapping)
     if format == "json":

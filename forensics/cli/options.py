@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 from typer import Argument, Option
 
 from forensics.cli.terminal import warn
+from forensics.config.errors import ForensicsError
 from forensics.ingest.options import LoadOptions
-from forensics.model.errors import ForensicsError
 
 if TYPE_CHECKING:
     from forensics.case.case import Case
-    from forensics.model.settings import Settings
+    from forensics.config.settings import Settings
 
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write the result to a file.")]
 FILTERS = ("user", "tenant", "conversation", "since", "until")
@@ -64,7 +64,7 @@ def load_options(
     )
     if mapping is None:
         return options
-    from forensics.ingest.saved_mapping import with_saved_mapping
+    from forensics.ingest.columns.saved_mapping import with_saved_mapping
 
     return with_saved_mapping(options, mapping.read_bytes(), mapping.name)
 
@@ -85,8 +85,8 @@ def settings(
     since: Annotated[str | None, Option(metavar="TIME", help="Report from this ISO date or time (UTC).")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Report up to this time, or through this date.")] = None,
 ) -> "Settings":
-    from forensics.model.selection import naive_utc
-    from forensics.model.settings import DEFAULT_SEMANTIC_MODEL, Settings, rules_of
+    from forensics.config.selection import naive_utc
+    from forensics.config.settings import DEFAULT_SEMANTIC_MODEL, Settings, rules_of
 
     chosen = Settings(
         gap=gap,
@@ -209,7 +209,7 @@ def _pairs(
 
 
 def _history_exchanges(env: Path) -> int:
-    from forensics.model.window_env import history_exchanges
+    from forensics.config.window_env import history_exchanges
 
     return history_exchanges(env)
 

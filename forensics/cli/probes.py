@@ -6,7 +6,7 @@ from typer import Option
 
 from forensics.cli.options import Output, shared_options
 from forensics.cli.terminal import destination, warn
-from forensics.model.errors import ForensicsError
+from forensics.config.errors import ForensicsError
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
@@ -22,8 +22,8 @@ def probes(
     mined: Annotated[int, Option(min=0, max=10_000, help="The most probes mined from the log.")] = 10,
 ) -> None:
     """Turn findings into regression cases for promptfoo or Inspect AI."""
+    from forensics.config.wording import counted
     from forensics.exports.probe_files import inspect_samples, inspect_task, promptfoo_config
-    from forensics.model.wording import counted
     from forensics.replay.probes import PROBED_KINDS
 
     if task and not (output and format == "inspect"):

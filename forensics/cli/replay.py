@@ -5,8 +5,8 @@ from typer import Option
 
 from forensics.cli.options import CHECK_OPTIONS, Output, shared_options
 from forensics.cli.terminal import emit, warn
-from forensics.model.durations import parse_duration
-from forensics.model.errors import ForensicsError
+from forensics.config.durations import parse_duration
+from forensics.config.errors import ForensicsError
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
@@ -32,7 +32,7 @@ def replay(
     output: Output = None,
 ) -> None:
     """Ask a model one turn again, with and without one fix."""
-    from forensics.context.pasted import read_prompt
+    from forensics.chat.pasted import read_prompt
     from forensics.exports.tables import json_text
     from forensics.replay.endpoint import Endpoint
 

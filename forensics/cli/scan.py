@@ -6,8 +6,8 @@ from typer import Exit, Option
 
 from forensics.cli.options import Output, shared_options
 from forensics.cli.terminal import destination, emit, table, warn
-from forensics.model.errors import CrashedCheckError, ForensicsError
-from forensics.model.vocabulary import GRADES, Grade
+from forensics.config.errors import CrashedCheckError, ForensicsError
+from forensics.config.vocabulary import GRADES, Grade
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis

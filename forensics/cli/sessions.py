@@ -4,7 +4,7 @@ from typer import Option
 
 from forensics.cli.options import CHECK_OPTIONS, Output, shared_options
 from forensics.cli.terminal import destination, emit, table
-from forensics.model.durations import in_words
+from forensics.config.durations import in_words
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
@@ -33,7 +33,7 @@ def sessions(
 
 
 def _as_table(analysis: "Analysis", limit: int) -> str:
-    from forensics.model.wording import counted
+    from forensics.config.wording import counted
 
     rows: list[tuple[object, ...]] = []
     total = 0

@@ -4,7 +4,7 @@ from typer import Argument, Option
 
 from forensics.cli.options import FILTERS, Output, shared_options
 from forensics.cli.terminal import destination, emit, table, warn
-from forensics.model.durations import parse_duration
+from forensics.config.durations import parse_duration
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
@@ -20,8 +20,8 @@ def sql(
     output: Output = None,
 ) -> None:
     """Query the evidence, sessions and findings, read-only."""
+    from forensics.config.wording import counted
     from forensics.exports.tables import write_csv, write_json_list
-    from forensics.model.wording import counted
 
     answer = analysis.console.run(statement, limit, parse_duration(timeout))
     rows = answer.rows

@@ -5,12 +5,12 @@ from typer import Option
 
 from forensics.cli.options import CHECK_OPTIONS, Output, shared_options
 from forensics.cli.terminal import destination, emit, table
-from forensics.model.durations import in_words, parse_duration
-from forensics.model.errors import CrashedCheckError, ForensicsError
+from forensics.config.durations import in_words, parse_duration
+from forensics.config.errors import CrashedCheckError, ForensicsError
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.tuning.study import GapStudy
+    from forensics.gaps.study import GapStudy
 
 _LISTED_PAUSES = 20
 _MOST_GAPS = 1000
@@ -33,8 +33,8 @@ def sweep(
     """
     from forensics.exports.sweep import gap_rows, sweep_document
     from forensics.exports.tables import write_csv
-    from forensics.tuning.scope import Segment
-    from forensics.tuning.sweep import DEFAULT_GAPS_S
+    from forensics.gaps.scope import Segment
+    from forensics.gaps.sweep import DEFAULT_GAPS_S
 
     column, equals, value = (segment or "").partition("=")
     if segment is not None and not equals:

@@ -12,8 +12,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO
 
-from forensics.model.errors import ForensicsError
-from forensics.model.progress import listening
+from forensics.config.errors import ForensicsError
+from forensics.config.progress import listening
 
 # Control characters but the line feed, and those that reverse the direction of text.
 _ACTIVE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -7,7 +7,7 @@ from forensics.cli.terminal import destination, emit, excerpt, table
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.context.provenance import Trace
+    from forensics.requests.origins import Trace
 
 
 @shared_options(without=CHECK_OPTIONS)
@@ -36,7 +36,7 @@ def trace(
 
 
 def _as_table(analysis: "Analysis", found: "Trace", limit: int) -> str:
-    from forensics.context.provenance import NOT_FOUND, seen_in_words
+    from forensics.requests.origins import NOT_FOUND, seen_in_words
 
     if found.verdict == "not_found":
         return NOT_FOUND

@@ -12,11 +12,11 @@ from typer import Argument, Option
 
 from forensics.cli.options import FILTERS, names_case, shared_options
 from forensics.cli.terminal import warn
+from forensics.config.errors import ForensicsError
 from forensics.ingest.options import LoadOptions
-from forensics.model.errors import ForensicsError
 
 if TYPE_CHECKING:
-    from forensics.model.settings import Settings
+    from forensics.config.settings import Settings
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _FIRST_PORT = 8501
@@ -36,7 +36,7 @@ def ui(
     """Open the dashboard."""
     from streamlit.web import cli
 
-    from forensics.model.paths import app_root
+    from forensics.config.paths import app_root
 
     if source is None and options != LoadOptions(memory_limit=options.memory_limit):
         raise ForensicsError("Options for loading need something to load. Name it: forensics ui SOURCE.")
@@ -89,9 +89,9 @@ def _kept_case(source: str, options: LoadOptions) -> tuple[str, bool]:
 
 def _start_settings(chosen: "Settings", *, has_ledger: bool) -> dict[str, str]:
     from forensics.case.library import new_case_id, save_profile
-    from forensics.model.profile import Profile
-    from forensics.model.profile_files import SHIPPED, load_profile, profile_toml
-    from forensics.model.settings import rules_of
+    from forensics.config.profile import Profile
+    from forensics.config.profile_files import SHIPPED, load_profile, profile_toml
+    from forensics.config.settings import rules_of
 
     profile = chosen.profile
     if chosen.history_exchanges is not None:

@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from forensics.config.errors import ForensicsError
+from forensics.config.vocabulary import GRADES
 from forensics.exports.header import SCHEMA
 from forensics.exports.redaction import KEY_VARIABLE, Redaction
-from forensics.model.errors import ForensicsError
-from forensics.model.vocabulary import GRADES
 from forensics.review.findings import FindingSet
 
 _CURE = "Write one with: forensics scan SOURCE --format json -o FILE"

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from forensics.config.settings import Rules
+from forensics.config.wording import counted
 from forensics.exports.redaction import Redaction
-from forensics.model.settings import Rules
-from forensics.model.wording import counted
 from forensics.review.findings import PUBLIC_COLUMNS, FindingSet
 from forensics.timeline.lookup import rows_by_key
 

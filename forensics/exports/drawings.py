@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from forensics.charts.time_axis import TimeAxis, spaced
-from forensics.model.durations import in_words
-from forensics.model.vocabulary import GRADES
+from forensics.config.durations import in_words
+from forensics.config.vocabulary import GRADES
 from forensics.review.findings import FindingSet
 from forensics.windows.comparison import TurnView
-from forensics.windows.holding import DISAGREES, NO_EVIDENCE
 from forensics.windows.lanes import Lane
+from forensics.windows.ranges import DISAGREES, NO_EVIDENCE
 
 _LEFT, _RIGHT = 2.0, 98.0
 _LEAST_SESSION_WIDTH = 12.0

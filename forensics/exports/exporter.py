@@ -8,14 +8,14 @@ from typing import IO, Any, Literal
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.context.alignment import unchecked_warning
+from forensics.config.errors import ForensicsError
+from forensics.config.selection import Selection
+from forensics.config.settings import Rules
 from forensics.exports.digest import Digest
 from forensics.exports.header import header, settings_in_words
 from forensics.exports.redaction import Redaction
 from forensics.exports.tables import write_csv, write_json_list, write_parquet
-from forensics.model.errors import ForensicsError
-from forensics.model.selection import Selection
-from forensics.model.settings import Rules
+from forensics.requests.alignment import unchecked_warning
 from forensics.review.findings import FindingSet
 from forensics.text.embedding import semantic_warnings
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from forensics.checks.registry import all_checks
 from forensics.checks.scan import CheckRun
+from forensics.config.durations import in_words
+from forensics.config.fixes import FIXES
+from forensics.config.profile import Profile
+from forensics.config.profile_files import SHIPPED, shipped_profile
+from forensics.config.selection import Selection, naive_utc
+from forensics.config.settings import Rules
+from forensics.config.wording import counted
 from forensics.exports.redaction import Redaction
 from forensics.exports.tables import iso
-from forensics.model.durations import in_words
-from forensics.model.fixes import FIXES
-from forensics.model.profile import Profile
-from forensics.model.profile_files import SHIPPED, shipped_profile
-from forensics.model.selection import Selection, naive_utc
-from forensics.model.settings import Rules
-from forensics.model.wording import counted
 from forensics.review.findings import FindingSet
 from forensics.text.embedding import model_in_use
 

@@ -4,8 +4,8 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from forensics.model.durations import in_words
-from forensics.model.wording import counted
+from forensics.config.durations import in_words
+from forensics.config.wording import counted
 
 
 def render(template: str, **values: object) -> str:

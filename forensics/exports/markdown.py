@@ -9,10 +9,10 @@ from typing import IO
 
 import polars as pl
 
+from forensics.config.vocabulary import GRADE_MEANINGS
 from forensics.exports.digest import Digest, Row, cited_in_words, owner_in_words
 from forensics.exports.header import settings_in_words
 from forensics.exports.tables import iso, with_iso_times
-from forensics.model.vocabulary import GRADE_MEANINGS
 
 _PUNCTUATION = r"([\\`*_\[\]<>|&~#$@{}])"
 

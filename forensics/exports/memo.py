@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from forensics.charts.gap_axis import COMPONENTS, COSTS, READING_TONES, duration_ticks
+from forensics.config.durations import spell_duration
 from forensics.exports.html import render
-from forensics.model.durations import spell_duration
-from forensics.tuning.pauses import READINGS
-from forensics.tuning.study import GapStudy
-from forensics.tuning.sweep import DEFAULT_GAPS_S
+from forensics.gaps.pauses import READINGS
+from forensics.gaps.study import GapStudy
+from forensics.gaps.sweep import DEFAULT_GAPS_S
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from forensics.replay import matching
+from forensics.replay import phrase_match as matching
 from forensics.replay.probes import Probe
 
 _TEMPLATES = Path(__file__).parent / "templates"

@@ -10,8 +10,8 @@ from typing import Self
 
 import polars as pl
 
-from forensics.model.errors import ForensicsError
-from forensics.model.paths import home
+from forensics.config.errors import ForensicsError
+from forensics.config.paths import home
 
 KEY_VARIABLE = "FORENSICS_REDACT_KEY"
 _KEY_FILE = "redaction.key"

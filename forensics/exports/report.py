@@ -4,17 +4,17 @@ from contextlib import suppress
 
 import polars as pl
 
+from forensics.config.errors import ForensicsError
+from forensics.config.profile_files import profile_toml
+from forensics.config.vocabulary import GRADE_MEANINGS
 from forensics.exports.digest import Digest, Row, cited_in_words, owner_in_words
 from forensics.exports.drawings import lanes_drawing, trend_drawing
 from forensics.exports.header import settings_in_words
 from forensics.exports.html import render
-from forensics.model.errors import ForensicsError
-from forensics.model.profile_files import profile_toml
-from forensics.model.vocabulary import GRADE_MEANINGS
 from forensics.review.findings import FindingSet
 from forensics.windows.comparison import Comparison, TurnView
-from forensics.windows.holding import DISAGREES
 from forensics.windows.lanes import Lane
+from forensics.windows.ranges import DISAGREES
 
 _MOST_LISTED = 300
 _MOST_EVENTS = 15

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from forensics.tuning.study import GapStudy, Sweep
+from forensics.gaps.study import GapStudy, Sweep
 
 
 def sweep_document(study: GapStudy, gaps_s: Sequence[float], to_s: float | None = None) -> dict[str, Any]:

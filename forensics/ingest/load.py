@@ -6,22 +6,22 @@ from pathlib import Path
 
 from forensics.case.building import Building, building
 from forensics.case.info import CaseInfo, SourceInfo, TableCounts
-from forensics.ingest.accounts import Account
-from forensics.ingest.fields import FIELDS, OPTIONAL_MESSAGE_FIELDS
-from forensics.ingest.local_times import check_timezone
-from forensics.ingest.mapping import Plan, chosen_columns
-from forensics.ingest.message_rows import message_rows
-from forensics.ingest.messages import write_messages
+from forensics.config.errors import ForensicsError
+from forensics.config.progress import report_progress
+from forensics.ingest.columns.fields import FIELDS, OPTIONAL_MESSAGE_FIELDS
+from forensics.ingest.columns.local_times import check_timezone
+from forensics.ingest.columns.mapping import Plan, chosen_columns
+from forensics.ingest.columns.roles import check_role_choices
+from forensics.ingest.columns.staging import Staged
+from forensics.ingest.formats.raw_table import LoadContext
 from forensics.ingest.options import DEFAULT_OPTIONS, LoadOptions, Source
-from forensics.ingest.provenance import Provenance
-from forensics.ingest.raw import Reading
-from forensics.ingest.roles import check_role_choices
-from forensics.ingest.side_rows import side_rows
-from forensics.ingest.side_tables import write_side_table
 from forensics.ingest.sources import Found, find_tables, unmatched_choices
-from forensics.ingest.staging import Staged
-from forensics.model.errors import ForensicsError
-from forensics.model.progress import report_progress
+from forensics.ingest.store.message_rows import message_rows
+from forensics.ingest.store.messages import write_messages
+from forensics.ingest.store.provenance import Provenance
+from forensics.ingest.store.row_counts import RowCounts
+from forensics.ingest.store.side_rows import side_rows
+from forensics.ingest.store.side_tables import write_side_table
 
 Tables = list[tuple[Staged, Plan]]
 
@@ -37,7 +37,7 @@ def load_case(sources: Sequence[Source], folder: Path, options: LoadOptions = DE
     """Build the case in `folder`, or replace its evidence. Verdicts are kept, and a failure changes nothing."""
     check_options(options)
     with building(Path(folder), options.memory_limit) as work, Provenance() as provenance:
-        tables, warnings = _usable_tables(sources, Reading(options, work.scratch, work.db))
+        tables, warnings = _usable_tables(sources, LoadContext(options, work.scratch, work.db))
         for staged, plan in tables:
             provenance.add(staged, plan)
         info = _write(work, tables, provenance, options, warnings)
@@ -54,15 +54,15 @@ def check_options(options: LoadOptions) -> None:
         raise ForensicsError("--sample-users must be above 0% and at most 100%, such as 5%.")
 
 
-def _usable_tables(sources: Sequence[Source], reading: Reading) -> tuple[Tables, list[str]]:
+def _usable_tables(sources: Sequence[Source], context: LoadContext) -> tuple[Tables, list[str]]:
     found: list[Found] = []
-    for table in find_tables(sources, reading):
+    for table in find_tables(sources, context):
         if table.problem and table.is_needed:
-            raise ForensicsError(next(unmatched_choices([*found, table], reading.options), table.problem))
+            raise ForensicsError(next(unmatched_choices([*found, table], context.options), table.problem))
         found.append(table)
     usable = [table for table in found if not table.problem]
     problems = [table.problem for table in found if table.problem]
-    for complaint in unmatched_choices(usable, reading.options):
+    for complaint in unmatched_choices(usable, context.options):
         raise ForensicsError(complaint)
     tables = [(table.staged, table.plan) for table in usable if table.staged and table.plan]
     if not any(plan.table == "messages" for _, plan in tables):
@@ -81,7 +81,7 @@ def _write(
     extras = _extra_columns(tables)
     work.create_tables(len(extras))
     held = Counter(plan.table for _, plan in tables)
-    accounts = {name: Account(db, name, options.strict) for name in FIELDS if held[name]}
+    accounts = {name: RowCounts(db, name, options.strict) for name in FIELDS if held[name]}
     for account in accounts.values():
         _type_rows(account, tables, extras, options)
     warnings += [warning for staged, _ in tables for warning in staged.raw.warnings + staged.warnings]
@@ -138,7 +138,7 @@ def _extra_columns(tables: Tables) -> list[str]:
     return list(dict.fromkeys(unmapped))
 
 
-def _type_rows(account: Account, tables: Tables, extras: list[str], options: LoadOptions) -> None:
+def _type_rows(account: RowCounts, tables: Tables, extras: list[str], options: LoadOptions) -> None:
     """Make `typed_messages`, `typed_ledger` or the like, from every source of that table."""
     db, name = account.db, f"typed_{account.table}"
     queries = []

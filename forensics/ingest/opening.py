@@ -5,8 +5,8 @@ from pathlib import Path
 
 from forensics.case.case import Case
 from forensics.case.scratch import Scratch
+from forensics.config.errors import ForensicsError
 from forensics.ingest.options import DEFAULT_OPTIONS, LoadOptions, Source
-from forensics.model.errors import ForensicsError
 
 
 def open_case(folder: str | Path, *, memory_limit: str | None = None) -> Case:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
-from forensics.model.errors import ForensicsError
+from forensics.config.errors import ForensicsError
 
 Source = str | Path  # a file, a folder or a SQLAlchemy URL
 DateOrder = Literal["day_first", "month_first"]

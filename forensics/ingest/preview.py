@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 from forensics.case.database import Database
 from forensics.case.scratch import Scratch
-from forensics.ingest.fields import FIELDS
+from forensics.config.errors import ForensicsError
+from forensics.ingest.columns.fields import FIELDS
+from forensics.ingest.columns.mapping import Plan
+from forensics.ingest.columns.roles import role_counts, unknown_roles
+from forensics.ingest.columns.staging import Staged
+from forensics.ingest.columns.times import read_time
+from forensics.ingest.columns.written_times import AmbiguousDateError
+from forensics.ingest.formats.raw_table import LoadContext, TableName
 from forensics.ingest.load import check_options
-from forensics.ingest.mapping import Plan
 from forensics.ingest.options import DEFAULT_OPTIONS, LoadOptions, Source
-from forensics.ingest.raw import Reading, TableName
-from forensics.ingest.roles import role_counts, unknown_roles
 from forensics.ingest.sources import Found, find_tables, unmatched_choices
-from forensics.ingest.staging import Staged
-from forensics.ingest.times import read_time
-from forensics.ingest.written_times import AmbiguousDateError
-from forensics.model.errors import ForensicsError
 
 SHOWN_ROWS = 20
 EXAMINED_ROWS = 50_000
@@ -52,7 +52,9 @@ def preview(sources: Sequence[Source], options: LoadOptions = DEFAULT_OPTIONS) -
     try:
         check_options(options)
         with closing(Database(scratch.path / "spill", options.memory_limit)) as db:
-            _describe(list(find_tables(sources, Reading(options, scratch.path, db), EXAMINED_ROWS)), options, result)
+            _describe(
+                list(find_tables(sources, LoadContext(options, scratch.path, db), EXAMINED_ROWS)), options, result
+            )
     except ForensicsError as error:
         result.problems.append(str(error))
     finally:

@@ -8,12 +8,12 @@ from itertools import count
 from pathlib import Path
 
 from forensics.case.schema import EVIDENCE_FILE
-from forensics.ingest.mapping import Plan, chosen_columns, explain_missing, find_column, named_table, plan_table
+from forensics.config.errors import ForensicsError
+from forensics.ingest.columns.mapping import Plan, chosen_columns, explain_missing, find_column, named_table, plan_table
+from forensics.ingest.columns.staging import Staged, stage
+from forensics.ingest.dispatch import read_source
+from forensics.ingest.formats.raw_table import DATA_SUFFIXES, LoadContext, RawTable, TableName
 from forensics.ingest.options import LoadOptions, Source
-from forensics.ingest.raw import DATA_SUFFIXES, RawTable, Reading, TableName
-from forensics.ingest.readers.dispatch import read_source
-from forensics.ingest.staging import Staged, stage
-from forensics.model.errors import ForensicsError
 
 _BAD_PATH = (errno.EACCES, errno.ENAMETOOLONG)
 
@@ -28,20 +28,20 @@ class Found:
     is_needed: bool = True
 
 
-def find_tables(sources: Sequence[Source], reading: Reading, limit: int | None = None) -> Iterator[Found]:
-    options = reading.options
+def find_tables(sources: Sequence[Source], context: LoadContext, limit: int | None = None) -> Iterator[Found]:
+    options = context.options
     names = (f"raw_{number}" for number in count())
     ownerless: list[RawTable] = []
     for source, table in _named_sources(sources, options):
         within = (
-            replace(reading, options=replace(options, table=None, query=None), expected=table) if table else reading
+            replace(context, options=replace(options, table=None, query=None), expected=table) if table else reading
         )
         files = files_of(source)
         for file in files:
             tables: list[Found] = []
             try:
                 for raw in read_source(file, within):
-                    tables.append(_planned(stage(reading.db, raw, next(names), limit), table, within.options))
+                    tables.append(_planned(stage(context.db, raw, next(names), limit), table, within.options))
             except OSError as error:
                 if error.errno not in _BAD_PATH:
                     raise

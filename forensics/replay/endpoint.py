@@ -10,7 +10,7 @@ from typing import Any
 from urllib import request
 from urllib.parse import urlsplit
 
-from forensics.model.errors import ForensicsError
+from forensics.config.errors import ForensicsError
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 DEFAULT_TIMEOUT_S = 120.0

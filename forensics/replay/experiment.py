@@ -7,12 +7,12 @@ import polars as pl
 from sqlalchemy import Connection
 
 from forensics.case.case import Case
-from forensics.model.errors import ForensicsError
-from forensics.model.progress import report_progress
-from forensics.model.selection import Selection
-from forensics.model.settings import Rules
+from forensics.config.errors import ForensicsError
+from forensics.config.progress import report_progress
+from forensics.config.selection import Selection
+from forensics.config.settings import Rules
 from forensics.replay.endpoint import Endpoint, TrialError
-from forensics.replay.matching import brings_back
+from forensics.replay.phrase_match import brings_back
 from forensics.replay.plan import SEND_REPLIES, Messages, Plan, plan, turn_of
 from forensics.replay.probes import Probe, from_findings, mined
 from forensics.replay.results import Arm, Replay, Trial

@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from forensics.replay.matching import Phrase, words_of
+from forensics.replay.phrase_match import Phrase, words_of
 from forensics.text.cues import FUNCTION_WORDS
 from forensics.text.sentences import sentences
 

@@ -5,15 +5,15 @@ from typing import Any
 
 from forensics.case.case import Case
 from forensics.case.shards import shard_of_message
-from forensics.checks.repeats import REPEAT_KINDS
-from forensics.context.sent import ModelView
-from forensics.context.view import SentContext
-from forensics.model.errors import ForensicsError
-from forensics.model.fixes import FIXES
-from forensics.model.selection import EVERYTHING, Selection
-from forensics.model.settings import Rules
-from forensics.replay.matching import Phrase
+from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
+from forensics.config.errors import ForensicsError
+from forensics.config.fixes import FIXES
+from forensics.config.selection import EVERYTHING, Selection
+from forensics.config.settings import Rules
+from forensics.replay.phrase_match import Phrase
 from forensics.replay.phrases import phrase_of, telling_phrases
+from forensics.requests.sent import ModelView
+from forensics.requests.view import SentContext
 from forensics.review.findings import scan
 from forensics.timeline.lookup import rows_by_key
 from forensics.timeline.sessions import timeline

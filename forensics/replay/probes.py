@@ -9,11 +9,11 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard, each_shard
-from forensics.checks.repeats import REPEAT_KINDS
-from forensics.model.progress import report_progress
-from forensics.model.selection import Selection
-from forensics.model.settings import Rules
-from forensics.replay.matching import Phrase, words_of
+from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
+from forensics.config.progress import report_progress
+from forensics.config.selection import Selection
+from forensics.config.settings import Rules
+from forensics.replay.phrase_match import Phrase, words_of
 from forensics.replay.phrases import phrase_of, sentences_of, telling_phrases
 from forensics.replay.plan import Messages, context_at, turn_of
 from forensics.review.findings import FindingSet

@@ -4,7 +4,7 @@ from math import comb
 
 from pydantic import BaseModel, computed_field
 
-from forensics.model.wording import counted
+from forensics.config.wording import counted
 
 _UNLIKELY = 0.05
 

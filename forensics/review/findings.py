@@ -13,10 +13,10 @@ from forensics.checks.check import NOTHING_FOUND
 from forensics.checks.citations import cite
 from forensics.checks.registry import all_checks
 from forensics.checks.scan import CheckRun, run_checks
-from forensics.model.errors import CrashedCheckError
-from forensics.model.selection import EVERYTHING, Selection
-from forensics.model.settings import Rules
-from forensics.model.vocabulary import GRADES, SEVERITIES
+from forensics.config.errors import CrashedCheckError
+from forensics.config.selection import EVERYTHING, Selection
+from forensics.config.settings import Rules
+from forensics.config.vocabulary import GRADES, SEVERITIES
 
 PUBLIC_COLUMNS = (
     *("id", "kind", "grade", "severity", "tenant_id", "user_id", "conversation_id", "at", "message_ids", "ledger_ids"),

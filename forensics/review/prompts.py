@@ -3,7 +3,7 @@
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.model.settings import CapturedPrompt
+from forensics.config.settings import CapturedPrompt
 from forensics.review.store import PROMPTS, now, read, writing
 from forensics.timeline.identity import identities, keys_of
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from forensics.model.intervals import wilson_interval
+from forensics.config.intervals import wilson_interval
 
 
 @dataclass(frozen=True)

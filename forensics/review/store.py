@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 
 from forensics.case.schema import REVIEW_FILE
-from forensics.model.errors import ForensicsError
+from forensics.config.errors import ForensicsError
 
 REVIEW_FORMAT = 1
 _WAIT_FOR_LOCK_S = 30

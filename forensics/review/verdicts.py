@@ -8,9 +8,9 @@ from sqlalchemy import func
 
 from forensics.case.case import Case
 from forensics.checks.citations import finding_ids
-from forensics.model.progress import report_progress
-from forensics.model.selection import Selection
-from forensics.model.settings import Rules
+from forensics.config.progress import report_progress
+from forensics.config.selection import Selection
+from forensics.config.settings import Rules
 from forensics.review.findings import FindingSet
 from forensics.review.store import VERDICTS, now, read, writing
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from forensics.case.shards import Shard
-from forensics.model.progress import report_progress
+from forensics.config.progress import report_progress
 from forensics.text.cues import any_of, plain
 from forensics.text.search import Term, passage_scores, rarity, term_hits, terms_of, weighted_share
 from forensics.text.sentences import sentences

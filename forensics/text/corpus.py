@@ -9,8 +9,8 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.database import sql_files
 from forensics.case.shards import Shard, each_shard
-from forensics.model.progress import report_progress
-from forensics.model.thresholds import Thresholds
+from forensics.config.progress import report_progress
+from forensics.config.thresholds import Thresholds
 from forensics.text.arrays import in_parallel, range_maxima
 from forensics.text.sentences import sentences
 from forensics.text.word_sets import HASHING, word_sets

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from forensics.case.case import Case
-from forensics.model.errors import ForensicsError
-from forensics.model.settings import Rules
+from forensics.config.errors import ForensicsError
+from forensics.config.settings import Rules
 from forensics.text.arrays import Array
 
 _LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")

@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from forensics.case.shards import Shard
-from forensics.model.settings import Rules
-from forensics.model.thresholds import Thresholds
+from forensics.config.settings import Rules
+from forensics.config.thresholds import Thresholds
 from forensics.text.arrays import Array
 from forensics.text.corpus import is_stock, kept_for, longest_pause, matching_settings, reply_sentences
 from forensics.text.embedding import model_in_use
-from forensics.text.excuses import without_excused
+from forensics.text.exemptions import without_excused
 from forensics.text.near import NO_MATCH, nearest_earlier
 from forensics.text.reworded import reworded
 

@@ -8,8 +8,8 @@ import polars as pl
 from forensics.case.cache import is_whole
 from forensics.case.case import Case
 from forensics.case.shards import Shard
-from forensics.model.progress import report_progress
-from forensics.model.settings import Rules
+from forensics.config.progress import report_progress
+from forensics.config.settings import Rules
 from forensics.text.arrays import Array
 from forensics.text.corpus import TEXT_VERSION, contents, is_stock
 from forensics.text.embedding import Model

@@ -3,9 +3,9 @@
 import polars as pl
 
 from forensics.case.shards import Shard
-from forensics.model.thresholds import Thresholds
+from forensics.config.thresholds import Thresholds
 from forensics.text.corpus import kept_for, longest_pause, matching_settings, outline_at, reply_sentences
-from forensics.text.excuses import continues_on_request
+from forensics.text.exemptions import continues_on_request
 
 # A greeting ("Sure!") or a sign-off (any closing sentence) is the main part of a reply only above this share of it.
 _MAIN_PART = 0.75

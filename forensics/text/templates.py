@@ -8,7 +8,7 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.database import sql_files
 from forensics.case.shards import each_shard
-from forensics.model.thresholds import Thresholds
+from forensics.config.thresholds import Thresholds
 from forensics.text.corpus import TEXT_VERSION, is_stock, longest_pause, matching_settings, outline_at
 from forensics.text.runs import sent_again, while_stuck
 from forensics.timeline.sessions import starts_session

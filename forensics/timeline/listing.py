@@ -7,8 +7,8 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard, each_shard
-from forensics.model.durations import MINUTE
-from forensics.model.selection import Selection
+from forensics.config.durations import MINUTE
+from forensics.config.selection import Selection
 from forensics.timeline.sessions import starts_session, timeline
 
 # Most pauses are shorter than any gap worth trying. The others stay in memory, since every page counts sessions.

@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.model.errors import ForensicsError
-from forensics.model.selection import Selection
+from forensics.config.errors import ForensicsError
+from forensics.config.selection import Selection
 
 ROW_COLUMNS = (
     "key, stream, id, role::VARCHAR AS role, created_at, time_estimated, pause_us, content, "

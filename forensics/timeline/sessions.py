@@ -3,7 +3,7 @@
 import polars as pl
 
 from forensics.case.shards import Shard
-from forensics.model.durations import to_micros
+from forensics.config.durations import to_micros
 
 
 def starts_session(gap_s: float, pause_column: str = "pause_us") -> str:

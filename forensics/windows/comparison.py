@@ -9,17 +9,17 @@ from typing import Any
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.parallel import map_shards
+from forensics.case.executor import map_shards
 from forensics.case.shards import Shard, each_shard, shard_of_message
-from forensics.model.errors import ForensicsError
-from forensics.model.profile import CURRENT_USER
-from forensics.model.selection import Selection
-from forensics.model.settings import Rules
+from forensics.config.errors import ForensicsError
+from forensics.config.profile import CURRENT_USER
+from forensics.config.selection import Selection
+from forensics.config.settings import Rules
 from forensics.timeline.listing import session_spans
 from forensics.timeline.lookup import rows_by_key
 from forensics.timeline.sessions import turns
-from forensics.windows.holding import DISAGREES, NO_EVIDENCE, Holding, holding
 from forensics.windows.lanes import Lane, item_rows, typed_value
+from forensics.windows.ranges import DISAGREES, NO_EVIDENCE, Holding, holding
 
 _TURNS_PER_BATCH = 2000
 

@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.model.durations import in_words
-from forensics.model.profile import DEPTH, Definition
-from forensics.model.wording import counted
+from forensics.config.durations import in_words
+from forensics.config.profile import DEPTH, Definition
+from forensics.config.wording import counted
 from forensics.timeline.lookup import ledger_by_key, rows_by_key
+from forensics.windows.descriptions import item_noun, rule, title
 from forensics.windows.entries import Basis
-from forensics.windows.holding import DISAGREES, NO_EVIDENCE
-from forensics.windows.wording import item_noun, rule, title
+from forensics.windows.ranges import DISAGREES, NO_EVIDENCE
 
 MOST_ITEMS = 100
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard
-from forensics.model.progress import report_progress
+from forensics.config.progress import report_progress
 
 _BATCH_ROWS = 500_000
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from forensics.model.durations import MICROS, to_micros
-from forensics.model.profile import Definition
+from forensics.config.durations import MICROS, to_micros
+from forensics.config.profile import Definition
 from forensics.windows.entries import Entries, Positions, micros, pairs
 
 

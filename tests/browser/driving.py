@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from forensics.model.paths import app_root
+from forensics.config.paths import app_root
 
 PATIENCE_MS = 90_000
 expect.set_options(timeout=PATIENCE_MS)

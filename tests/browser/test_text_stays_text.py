@@ -1,7 +1,7 @@
 from urllib.parse import urlencode, urlsplit
 
 import forensics
-from forensics.model.paths import app_root
+from forensics.config.paths import app_root
 from tests.browser.driving import Dashboard, settle, turn_to
 from tests.cases import chat, write_rows
 

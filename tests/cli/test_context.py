@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.cases import chat
-from tests.context.logs import TALK
+from tests.requests.logs import TALK
 
 
 @pytest.fixture

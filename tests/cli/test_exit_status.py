@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from forensics.checks.registry import all_checks
-from forensics.context import alignment
+from forensics.requests import alignment
 from tests.cases import chat
-from tests.context.logs import TALK, request
 from tests.incident import incident_case
+from tests.requests.logs import TALK, request
 
 
 def crash(*_):

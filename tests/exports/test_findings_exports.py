@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 import forensics
 from forensics import Analysis, Settings
-from forensics.model.paths import sample_folder
+from forensics.config.paths import sample_folder
 from tests.cases import build_case, chat, write_rows
 from tests.incident import ANSWER, AWKWARD, few_checks, incident_case, re_answered
 

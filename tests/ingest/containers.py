@@ -17,9 +17,9 @@ import pyarrow.parquet
 import xlsxwriter
 
 from forensics.case.database import Database
+from forensics.ingest.dispatch import read_source
+from forensics.ingest.formats.raw_table import LoadContext, RawTable
 from forensics.ingest.options import LoadOptions
-from forensics.ingest.raw import RawTable, Reading
-from forensics.ingest.readers.dispatch import read_source
 
 
 @dataclass
@@ -43,7 +43,7 @@ def _engine():
 def read(source, expected=None, **options):
     """Each table that the readers find, without the rest of a load."""
     with tempfile.TemporaryDirectory() as scratch:
-        reading = Reading(LoadOptions(**options), Path(scratch), _engine(), expected)
+        reading = LoadContext(LoadOptions(**options), Path(scratch), _engine(), expected)
         return [Read(raw, [record for _, record in raw.records()]) for raw in read_source(source, reading)]
 
 

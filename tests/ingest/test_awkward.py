@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from forensics.config.errors import ForensicsError
 from forensics.ingest.load import load_case
-from forensics.model.errors import ForensicsError
 from tests.ingest.loading import Loaded
 
 AWKWARD = Path(__file__).parent / "awkward"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from forensics.ingest.guessing import guess_mapping
-from forensics.model.errors import ForensicsError
+from forensics.config.errors import ForensicsError
+from forensics.ingest.columns.guessing import guess_mapping
 from tests.ingest.loading import HEADER, TIDY, load
 
 AT = "2026-07-14 09:15:0"

@@ -9,9 +9,9 @@ import duckdb
 import pytest
 
 from forensics.case.case import Case
+from forensics.config.errors import ForensicsError
+from forensics.config.progress import listening
 from forensics.ingest.load import load_case
-from forensics.model.errors import ForensicsError
-from forensics.model.progress import listening
 from tests.ingest.loading import HEADER, TIDY, load, write_files
 
 OTHER = TIDY.replace("Hello", "Changed")
@@ -31,7 +31,7 @@ def case(tmp_path):
 def load_in_process(source, folder, preamble):
     script = f"""import os, resource, signal, sys
 from forensics.cli import main
-from forensics.model import progress
+from forensics.config import progress
 {preamble}
 main(["load", sys.argv[1], "--case", sys.argv[2]])"""
     return subprocess.run([sys.executable, "-B", "-c", script, source, folder], capture_output=True, text=True)

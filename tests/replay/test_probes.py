@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forensics import Analysis
-from forensics.replay.matching import brings_back
+from forensics.replay.phrase_match import brings_back
 from forensics.replay.phrases import phrase_of, sentences_of
 from forensics.replay.probes import PROBED_KINDS
 from tests.cases import chat

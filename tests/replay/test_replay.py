@@ -5,8 +5,8 @@ import time
 import pytest
 
 from forensics import Analysis, Settings
-from forensics.model.paths import sample_folder
-from forensics.model.progress import listening
+from forensics.config.paths import sample_folder
+from forensics.config.progress import listening
 from forensics.replay.endpoint import Endpoint, TrialError
 from forensics.replay.results import chance_of_split
 from tests.incident import ANSWER, AWKWARD, GOOD_REPLY, QUESTION, STATEMENT, incident_case

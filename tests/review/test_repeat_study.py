@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from forensics.analysis import Analysis
-from forensics.model.settings import Settings
+from forensics.config.settings import Settings
 from forensics.review.repeat_rates import change, rate
 from tests.cases import START, chat, page_text
 

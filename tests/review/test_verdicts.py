@@ -5,7 +5,7 @@ import pytest
 
 import forensics
 from forensics import Analysis, ForensicsError, Settings
-from forensics.model.progress import listening
+from forensics.config.progress import listening
 from tests.cases import build_case, chat
 from tests.incident import HOUR, incident_case, only, re_answered
 

@@ -4,7 +4,7 @@ import csv
 import json
 from datetime import datetime
 
-from forensics.model.paths import sample_folder
+from forensics.config.paths import sample_folder
 
 NAMES = ("whitaker", "split_brain", "memory_loop", "window_units")
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import forensics
-from forensics.model.paths import sample_folder
+from forensics.config.paths import sample_folder
 from tests.samples.reading import NAMES, moment, planted, table
 
 

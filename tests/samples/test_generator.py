@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from forensics.model.paths import app_root, sample_folder
+from forensics.config.paths import app_root, sample_folder
 from sample_data.generator.log import Log
 from sample_data.generator.samples import BUILDERS
 from tests.samples.reading import NAMES, table

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 
 import pytest
 
-from forensics.model.paths import sample_folder
+from forensics.config.paths import sample_folder
 from tests.samples.reading import moment, planted, table
 
 PERSONA = "loop0_whitaker_4"

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from forensics.analysis import Analysis
-from forensics.checks.repeats import REPEAT_KINDS
-from forensics.model.settings import DEFAULT_SEMANTIC_MODEL, Settings
+from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
+from forensics.config.settings import DEFAULT_SEMANTIC_MODEL, Settings
 from forensics.text import embedding
 from tests.cases import chat
 

@@ -1,7 +1,7 @@
 import pytest
 
 from forensics import Analysis
-from forensics.ui import replay_panel
+from forensics.ui.findings import replay_panel
 from tests.cases import page_text
 from tests.incident import ANSWER, GOOD_REPLY, few_checks, incident_case, only, re_answered
 from tests.stand_in_model import stand_in

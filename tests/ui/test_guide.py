@@ -1,7 +1,7 @@
 import pytest
 
-from forensics.model.paths import sample_folder
-from forensics.ui.guide import read_guide
+from forensics.config.paths import sample_folder
+from forensics.ui.overview.guide import read_guide
 from tests.cases import chat, page_text
 from tests.samples.reading import NAMES, table
 

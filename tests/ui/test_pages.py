@@ -5,7 +5,7 @@ import streamlit as st
 
 from forensics.case.library import saved_profiles
 from forensics.charts.lanes import REPEATED
-from forensics.model.paths import app_root
+from forensics.config.paths import app_root
 from tests.cases import chat, page_text
 
 PAGES = sorted(path.stem for path in (app_root() / "pages").glob("*.py"))

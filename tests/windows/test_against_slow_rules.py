@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from forensics import Analysis, Settings
 from forensics.case import shards
 from forensics.charts.lanes import lanes_figure
-from forensics.model.profile_files import load_profile
+from forensics.config.profile_files import load_profile
 from tests.cases import START, build_case
 from tests.windows import slow
 

@@ -2,7 +2,7 @@ import pytest
 
 import forensics
 from forensics import Analysis, Settings
-from forensics.model.profile_files import load_profile, parse_profile
+from forensics.config.profile_files import load_profile, parse_profile
 from tests.cases import chat, write_rows
 
 HOUR = 3600

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from forensics.chat.parser import text_of
 from forensics.ingest.products.framework.product import NOT_A_MESSAGE, Message, Product
 from forensics.ingest.products.framework.rows import BadRowError, Row, as_object, as_text
-from forensics.ingest.products.framework.said import text_of
 from forensics.ingest.products.framework.trees import with_branches
 
 _REASONING = {"thoughts", "reasoning_recap"}

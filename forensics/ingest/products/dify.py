@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from forensics.chat.parser import as_sent, said
 from forensics.ingest.products.framework.product import Grouping, Message, Product, Request, Result
 from forensics.ingest.products.framework.rows import Row, as_list, epoch_seconds, in_utc, unwrapped
-from forensics.ingest.products.framework.said import as_sent, said
 from forensics.ingest.products.framework.trees import NIL_UUID, with_branches
 
 

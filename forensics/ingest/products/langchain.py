@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from forensics.chat.parser import said
 from forensics.ingest.products.framework.product import Message, Product
 from forensics.ingest.products.framework.rows import BadRowError, Row, as_object
-from forensics.ingest.products.framework.said import said
 
 
 def _confirms(row: Row) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from forensics.chat.parser import text_of
 from forensics.ingest.products.framework.product import Grouping, Message, Product
 from forensics.ingest.products.framework.rows import Row, as_list, as_object, as_row, as_text, unwrapped
-from forensics.ingest.products.framework.said import text_of
 from forensics.ingest.products.framework.trees import NIL_UUID, with_branches
 
 _NAME = "LibreChat"

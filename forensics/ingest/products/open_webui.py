@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from forensics.chat.parser import said, text_of
 from forensics.ingest.products.framework.product import Grouping, Message, Product
 from forensics.ingest.products.framework.rows import BadRowError, Row, as_list, as_object, as_text, unwrapped
-from forensics.ingest.products.framework.said import said, text_of
 from forensics.ingest.products.framework.trees import with_branches
 
 _NAME = "Open WebUI"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from forensics.chat.parser import text_of
 from forensics.ingest.products.framework.product import Message, Product
 from forensics.ingest.products.framework.rows import Row, in_utc
-from forensics.ingest.products.framework.said import text_of
 
 
 def _confirms(row: Row) -> bool:

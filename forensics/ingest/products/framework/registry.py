@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from functools import cache
 
 from forensics.ingest import products
+from forensics.ingest.formats.raw_table import Record
 from forensics.ingest.products.framework.product import Product
 from forensics.ingest.products.framework.rows import BadRowError, Row
-from forensics.ingest.raw import Record
 
 
 @cache

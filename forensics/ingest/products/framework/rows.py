@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from forensics.ingest.limits import MAX_NESTING
-from forensics.ingest.raw import NULL_MARKS, Record
-from forensics.ingest.readers.json_text import JSON_DECODER, too_deep
+from forensics.ingest.formats.json.scanner import JSON_DECODER, too_deep
+from forensics.ingest.formats.limits import MAX_NESTING
+from forensics.ingest.formats.raw_table import NULL_MARKS, Record
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 _ZONELESS = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?")

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
+from forensics.config.errors import ForensicsError
+from forensics.ingest.formats.peeking import first_records
+from forensics.ingest.formats.raw_table import LoadContext, RawTable, Record, batches_of
 from forensics.ingest.products.framework.product import NOT_A_MESSAGE, Caveat, Message, Product, Request, Result
 from forensics.ingest.products.framework.rows import BadRowError, Row, as_text, folded
 from forensics.ingest.products.framework.spool import Spool
-from forensics.ingest.raw import RawTable, Reading, Record, batches_of
-from forensics.ingest.readers.peeking import first_records
-from forensics.model.errors import ForensicsError
 
 _RESERVED = {folded(name) for name in (*Message._fields, "session_id", "worker")}
 
 
-def product_tables(source: RawTable, product: Product, reading: Reading) -> Iterator[RawTable]:
+def product_tables(source: RawTable, product: Product, context: LoadContext) -> Iterator[RawTable]:
     """The product's messages, then the requests found on the way."""
     messages = replace(source, columns=["role", "content"], scan=None, product=product.name, table="messages")
     messages.spells_nulls = False
-    with closing(Spool(reading.scratch)) as requests:
-        run = _Run(source, product, reading, requests)
+    with closing(Spool(context.scratch)) as requests:
+        run = _Run(source, product, context, requests)
         messages.batches = batches_of(run.messages(messages))
         if first_records(messages) or messages.rejected:
             yield messages
@@ -35,8 +35,8 @@ def product_tables(source: RawTable, product: Product, reading: Reading) -> Iter
 
 
 class _Run:
-    def __init__(self, source: RawTable, product: Product, reading: Reading, requests: Spool) -> None:
-        self._source, self._product, self._scratch, self._requests = source, product, reading.scratch, requests
+    def __init__(self, source: RawTable, product: Product, context: LoadContext, requests: Spool) -> None:
+        self._source, self._product, self._scratch, self._requests = source, product, context.scratch, requests
         self._rows_read = 0
         self.off_branch = 0
 

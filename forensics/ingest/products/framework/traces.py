@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
+from forensics.chat.parser import Said, as_sent, said, text_of
 from forensics.ingest.products.framework.product import Caveat, Grouping, Message, Request, Result
 from forensics.ingest.products.framework.rows import as_list, as_object, as_text, epoch_seconds, unwrapped
-from forensics.ingest.products.framework.said import Said, as_sent, said, text_of
 
 _HOLDS_INPUT = (
     *("messages", "contents", "new_message", "message", "input", "question", "query", "prompt"),

@@ -1,0 +1,1 @@
+"""One message, from any API's or framework's JSON."""

@@ -1,0 +1,1 @@
+"""Faults in retrieved memories."""

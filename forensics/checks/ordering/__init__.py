@@ -1,0 +1,1 @@
+"""Rows that come back in the wrong order."""

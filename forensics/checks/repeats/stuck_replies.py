@@ -1,0 +1,104 @@
+"""The same words in reply after reply, and boilerplate that comes twice in a session."""
+
+import polars as pl
+
+from forensics.case.shards import Shard
+from forensics.checks.check import Check
+from forensics.config.settings import Rules
+from forensics.config.wording import counted_column
+from forensics.text.corpus import TEXT_VERSION, matching_settings
+from forensics.text.runs import run_sentences
+from forensics.text.templates import repeated_templates
+from forensics.timeline.sessions import starts_session
+
+# A finding's count is complete; it cites only this many rows.
+MOST_CITED = 1000
+
+
+def _runs(shard: Shard, rules: Rules) -> pl.DataFrame:
+    thresholds = rules.profile.thresholds
+    last, is_main = pl.col("last"), pl.col("is_main")
+    return (
+        run_sentences(shard, thresholds)
+        .group_by(piece=pl.sql_expr(starts_session(rules.gap_s, "longest_pause_us")).cum_sum())
+        .agg(
+            pl.col("key", "position", "length", "is_main").first(),
+            last=pl.col("key").last(),
+            message_keys=pl.col("key").head(MOST_CITED),
+            count=pl.len(),
+        )
+        .filter(pl.col("count") >= thresholds.stuck_replies)
+        .sort("key", -last, ~is_main, -pl.col("length"), "position")
+        # A run inside a longer one is the same trouble, unless the longer one is only a sign-off.
+        .filter(last > pl.when(is_main).then(_reach(is_main)).otherwise(_reach(pl.lit(True))))
+    )
+
+
+def _reach(counted: pl.Expr) -> pl.Expr:
+    """The last row of any counted run above this one."""
+    return pl.when(counted).then("last").otherwise(-1).cum_max().shift(fill_value=-1)
+
+
+def _find_stuck(shard: Shard, rules: Rules) -> pl.DataFrame:
+    is_short = pl.col("length") < rules.profile.thresholds.repeat_min_words
+    return _runs(shard, rules).select(
+        *("key", "message_keys", "count"),
+        covers="message_keys",
+        grade=pl.lit("suspect"),
+        severity=pl.when("is_main").then(pl.lit("high")).when(is_short).then(pl.lit("low")).otherwise(pl.lit("medium")),
+        summary=pl.when("is_main")
+        .then(pl.format("The assistant sent the same sentence in {} replies running.", "count"))
+        .otherwise(
+            pl.format(
+                "The assistant used one greeting or sign-off in {} replies running that otherwise differ.", "count"
+            )
+        ),
+        details=pl.struct(sentence="position").struct.json_encode(),
+    )
+
+
+def _find_templates(shard: Shard, rules: Rules) -> pl.DataFrame:
+    phrases = shard.cached_rows(repeated_templates(shard.case, rules.profile.thresholds, rules.gap_s, MOST_CITED))
+    return phrases.select(
+        *("key", "count"),
+        message_keys="keys",
+        grade=pl.lit("suspect"),
+        summary=pl.format(
+            "A stock phrase came again within a session {}, in {}.",
+            counted_column(pl.col("count"), "time"),
+            counted_column(pl.col("streams"), "conversation"),
+        ),
+        details=pl.struct(sentence="position", conversations="streams").struct.json_encode(),
+    )
+
+
+def _reads(rules: Rules) -> object:
+    return matching_settings(rules.profile.thresholds), rules.gap_s
+
+
+STUCK_REPLY = Check(
+    kind="stuck_reply",
+    version=TEXT_VERSION,
+    title="Stuck on one reply",
+    family="repeats",
+    severity="high",
+    rank=0,
+    meaning="Several replies running, in one session, are identical or share a sentence.",
+    cure="Count consecutive fallbacks, and after the second offer choices or a person. If the sentence is the model's "
+    "own, check that the prompt ends with the user's latest message, and that no cache serves the reply.",
+    reads=_reads,
+    find=_find_stuck,
+)
+
+TEMPLATE_REPEAT = Check(
+    kind="template_repeat",
+    version=TEXT_VERSION,
+    title="Stock phrase twice in a session",
+    family="repeats",
+    severity="low",
+    rank=99,
+    meaning="A phrase that many users receive was sent to one of them again within a session.",
+    cure="Often none is needed. If it grates, vary the template, or remember which ones the session has already used.",
+    reads=_reads,
+    find=_find_templates,
+)

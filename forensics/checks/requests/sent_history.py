@@ -1,0 +1,131 @@
+"""Faults in the history that a request carries."""
+
+import polars as pl
+
+from forensics.case.case import Case
+from forensics.case.shards import Shard
+from forensics.checks.check import NOTHING_FOUND, Check, needs_profile, needs_requests, needs_times
+from forensics.checks.requests.request_findings import as_findings, once_per_session, request_settings, turn_requests
+from forensics.config.settings import Rules
+from forensics.config.wording import counted_column
+from forensics.requests.alignment import aligned, has_requests
+from forensics.timeline.sessions import starts_session
+
+
+def _stripped(shard: Shard, rules: Rules) -> pl.DataFrame:
+    if not has_requests(shard.case, rules):
+        return _stripped_by_profile(shard, rules)
+    # A pinned first message right before the turn looks the same, in an app that otherwise sends both roles.
+    sends_both = pl.col("window_exchanges").is_between(1, pl.col("window_rows") - 1).any().over("stream")
+    may_be_pinned = sends_both & (pl.col("keys").list.len() == 1)
+    requests = turn_requests(shard, rules).with_columns(is_sure=~pl.col("may_be_truncated") & ~may_be_pinned)
+    sessions = once_per_session(shard, rules, requests.filter(pl.col("stripped").list.len() > 0))
+    absent = pl.col("stripped").list.len()
+    summary = (
+        pl.when(stripped_role="assistant")
+        .then(
+            pl.format(
+                "The request lacks {} between the user's turns that it carries, so those look unanswered.",
+                counted_column(absent, "stored reply", "stored replies"),
+            )
+        )
+        .otherwise(
+            pl.format(
+                "The request lacks {} between the replies that it carries.", counted_column(absent, "stored turn")
+            )
+        )
+    )
+    return as_findings(sessions, summary, "stripped", role=pl.col("stripped_role"))
+
+
+def _stripped_by_profile(shard: Shard, rules: Rules) -> pl.DataFrame:
+    case, history = shard.case, rules.profile.history
+    if rules.profile.sends_assistant_turns or history.window == "nothing" or history.size == 0:
+        return NOTHING_FOUND
+    reach = "pause_us IS NOT NULL" if _outlasts_sessions(rules) else f"NOT {starts_session(rules.gap_s)}"
+    sql = f"""SELECT arg_min(key, (created_at, tiebreak, key)) AS key, count(*) AS count
+        FROM (SELECT key, role, created_at, tiebreak, pause_us, lag(role) OVER () AS before FROM messages)
+        WHERE role = 'user' AND before = 'assistant' AND {reach}"""
+    first = shard.cached_rows(case.cache.get("turns-after-replies", 2, reach, lambda: case.db.frame(sql)))
+    return first.with_columns(
+        grade=pl.lit("simulated"),
+        summary=pl.format(
+            "The profile sends no assistant turns, so at {} the question before would look unanswered.",
+            counted_column(pl.col("count"), "turn"),
+        ),
+    )
+
+
+def _outlasts_sessions(rules: Rules) -> bool:
+    return rules.profile.history.window == "last" and not rules.profile.history.drop_stale
+
+
+def _needs_requests_or_profile(case: Case, rules: Rules) -> str | None:
+    if has_requests(case, rules) or (
+        not needs_profile(case, rules) and rules.profile.sends_assistant_turns is not None
+    ):
+        return None
+    return "needs the requests table, a captured prompt, or a profile that says whether replies are sent"
+
+
+def _reordered(shard: Shard, rules: Rules) -> pl.DataFrame:
+    requests = turn_requests(shard, rules).filter(pl.col("moved").list.len() > 0)
+    sessions = once_per_session(shard, rules, requests.with_columns(pl.col("moved").list.sort(), is_sure=True))
+    rows = counted_column(pl.col("moved").list.len(), "row")
+    summary = pl.format("The request carries {} in another order than they were written.", rows).alias("summary")
+    sessions = sessions.with_columns(summary, cited=pl.col("moved").list.set_difference(pl.concat_list("key")))
+    return as_findings(sessions, pl.col("summary"), "cited")
+
+
+def _orphans(shard: Shard, rules: Rules) -> pl.DataFrame:
+    calls, results = pl.col("orphan_calls"), pl.col("orphan_results")
+    requests = aligned(shard, rules).filter(calls + results > 0).with_columns(is_sure=~pl.col("may_be_truncated"))
+    parts = (
+        pl.when(results > 0).then(pl.format("{} without the call", counted_column(results, "tool result"))),
+        pl.when(calls > 0).then(pl.format("{} without the result", counted_column(calls, "tool call"))),
+    )
+    summary = pl.format("The request carries {}.", pl.concat_str(parts, separator=" and ", ignore_nulls=True))
+    return as_findings(once_per_session(shard, rules, requests), summary, calls=calls, results=results)
+
+
+ROLE_STRIPPED = Check(
+    kind="role_stripped",
+    version=2,
+    title="One side of the history left out",
+    family="requests",
+    severity="high",
+    rank=20,
+    meaning="The model gets the user's earlier messages without the replies to them, or the reverse.",
+    cure="Send both roles. If the model then quotes itself, shorten replies from earlier sessions and keep them.",
+    needs=(_needs_requests_or_profile,),
+    reads=lambda rules: (request_settings(rules), rules.profile.sends_assistant_turns, rules.profile.history),
+    find=_stripped,
+)
+
+HISTORY_REORDERED = Check(
+    kind="history_reordered",
+    version=1,
+    title="History sent out of order",
+    family="requests",
+    severity="high",
+    rank=25,
+    meaning="Rows with different times reach the model in another order than they were written.",
+    cure="Fetch the newest rows by time and id, then reverse them once, just before building the request.",
+    needs=(needs_requests, needs_times),
+    reads=request_settings,
+    find=_reordered,
+)
+
+ORPHAN_TOOL_MESSAGE = Check(
+    kind="orphan_tool_message",
+    version=1,
+    title="Tool call parted from its result",
+    family="requests",
+    severity="medium",
+    rank=30,
+    meaning="A request holds a tool result without the call that asked for it, or a call without its result.",
+    cure="Trim history at the start of a user's turn, so that a call and its results stay or go together.",
+    needs=(needs_requests,),
+    reads=request_settings,
+    find=_orphans,
+)

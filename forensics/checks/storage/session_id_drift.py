@@ -1,0 +1,86 @@
+"""Audits the session ids that the app stored."""
+
+import polars as pl
+
+from forensics.case.case import Case
+from forensics.case.shards import Shard
+from forensics.checks.check import Check, needs_field, needs_times
+from forensics.config.durations import MICROS, in_words
+from forensics.config.settings import Rules
+from forensics.config.wording import counted_column, in_words_column
+from forensics.timeline.sessions import timeline
+
+_VERSION = 1
+
+
+def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
+    found = pl.concat([_spanning(shard, rules.gap_s), _shared(shard)], how="diagonal_relaxed")
+    return found.with_columns(grade=pl.lit("observed"))
+
+
+def _spanning(shard: Shard, gap_s: float) -> pl.DataFrame:
+    """One finding per stream and stored id, anchored on the first row past a boundary."""
+    rows = timeline(shard, gap_s).select("key", "stream", "created_at", "session").hstack(shard.messages("session_id"))
+    stored, key, time = ("stream", "session_id"), pl.col("key"), pl.col("created_at")
+    parts = (
+        rows.drop_nulls("session_id")
+        .group_by(*stored, "session")
+        .agg(key=key.min(), last_key=key.max(), start=time.min(), end=time.max())
+        .sort(*stored, "key")
+    )
+    goes_on = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in stored)
+    idle_s = (pl.col("start") - pl.col("end").shift()).dt.total_microseconds() / MICROS
+    crossings = parts.with_columns(before=pl.col("last_key").shift(), idle_s=idle_s).filter(goes_on)
+    firsts = crossings.group_by(stored).agg(pl.col("key", "before", "idle_s").first(), covers=key, count=pl.len())
+    return firsts.select(
+        *("key", "covers", "count"),
+        message_keys=pl.concat_list("before", "key"),
+        summary=pl.format(
+            "One stored session id spans {} at a gap of {}; it first resumes after {}.",
+            counted_column(pl.col("count"), "session boundary", "session boundaries"),
+            pl.lit(in_words(gap_s)),
+            in_words_column(pl.col("idle_s")),
+        ),
+    )
+
+
+def _shared(shard: Shard) -> pl.DataFrame:
+    """One finding per stored id, anchored on the first row of the second user to have it."""
+    path = shard.case.cache.get("shared-session-ids", _VERSION, None, lambda: _shared_ids(shard.case))
+    return shard.cached_rows(path).select(
+        "key",
+        covers=pl.concat_list("key"),
+        count=pl.col("users") - 1,
+        message_keys=pl.concat_list("first_key", "key"),
+        summary=pl.format("One stored session id is on the rows of {} users.", "users"),
+    )
+
+
+def _shared_ids(case: Case) -> pl.DataFrame:
+    return case.db.frame(
+        """
+        WITH owners AS (
+            SELECT session_id, min(created_at) AS since, min(key) AS key
+            FROM messages JOIN streams USING (stream) WHERE session_id IS NOT NULL GROUP BY session_id, person
+        )
+        SELECT key, lag(key) OVER earliest AS first_key, count(*) OVER (PARTITION BY session_id) AS users
+        FROM owners WHERE session_id IN (SELECT session_id FROM owners GROUP BY ALL HAVING count(*) > 1)
+        WINDOW earliest AS (PARTITION BY session_id ORDER BY since, key)
+        QUALIFY row_number() OVER earliest = 2 ORDER BY key
+        """
+    )
+
+
+SESSION_ID_DRIFT = Check(
+    kind="session_id_drift",
+    version=_VERSION,
+    title="Stored session id is off",
+    family="storage",
+    severity="medium",
+    rank=60,
+    meaning="A stored session id runs on past a session boundary, or is on the rows of more than one user.",
+    cure="Assign the id at write time by the one session rule, and refill old rows with `forensics backfill`.",
+    needs=(needs_field("session_id"), needs_times),
+    reads=lambda rules: rules.gap_s,
+    find=_find,
+)

@@ -1,0 +1,1 @@
+"""Parts of an app that disagree on what is current."""

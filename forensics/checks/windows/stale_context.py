@@ -1,0 +1,140 @@
+"""A part of the app that treats something from an earlier session as current."""
+
+import polars as pl
+
+from forensics.case.case import Case
+from forensics.case.shards import Shard
+from forensics.checks.check import NOTHING_FOUND, Check, needs_profile, needs_times
+from forensics.config.profile import CURRENT_USER, DEPTH, Definition
+from forensics.config.settings import Rules
+from forensics.config.wording import counted_column, in_words_column
+from forensics.requests.alignment import alignment_reads, has_requests
+from forensics.requests.evidence import ledger_in_requests, turns_with_requests
+from forensics.timeline.sessions import turns
+from forensics.windows.descriptions import item_noun, title
+from forensics.windows.entries import entries
+from forensics.windows.ranges import DISAGREES, Holding, holding
+
+# A list that never lapses would otherwise be cited whole in every session.
+_MOST_CITED = 30
+
+
+def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
+    found = [
+        _of_definition(shard, rules, name, definition)
+        for name, definition in rules.profile.all_definitions.items()
+        if name not in (DEPTH, CURRENT_USER)
+        and definition.window != "shared_slot"
+        and not definition.intended
+        and (not definition.reads_ledger or definition.reads in shard.case.info.ledger_kinds)
+    ]
+    return pl.concat([NOTHING_FOUND, *found], how="diagonal_relaxed")
+
+
+def _of_definition(shard: Shard, rules: Rules, name: str, definition: Definition) -> pl.DataFrame:
+    held = holding(shard, rules, name)
+    sent = _sent_stale(shard, rules, definition)
+    each_turn = held.turns.with_columns(turns(shard, rules.gap_s).select("session", "created_at"))
+    at_fault = each_turn.filter((pl.col("status") == DISAGREES) | pl.col("key").is_in(sent["key"].implode()))
+    sessions = at_fault.group_by("session", maintain_order=True).agg(pl.all().first(), covers="key")
+    shown = (
+        sent.join(at_fault.select("key", "session"), on="key")
+        .sort("key", "ledger_key")
+        .group_by("session")
+        .agg(sent_at=pl.col("key").first(), sent_keys=pl.col("ledger_key").unique().sort())
+    )
+    sessions = sessions.with_columns(held_keys=_cited(held, sessions)).join(shown, on="session", how="left")
+
+    noun, is_sent = item_noun(definition), pl.col("sent_at").is_not_null()
+    if definition.window == "spawn":
+        simulated = pl.format(
+            "{} would deliver on a context that lacks this turn.", counted_column(pl.col("items"), noun)
+        )
+    else:
+        simulated = pl.format(
+            "{} would hold {} from before this session, reaching back {}.",
+            pl.lit(title(name)),
+            counted_column(pl.col("stale"), noun),
+            in_words_column(pl.col("reach_s")),
+        )
+    observed = pl.format(
+        "{} put {} from before this session into the request.",
+        pl.lit(title(name)),
+        counted_column(pl.col("sent_keys").list.len(), noun),
+    )
+    return sessions.select(
+        "key",
+        "covers",
+        count=pl.col("covers").list.len(),
+        definition=pl.lit(name),
+        grade=pl.when(is_sent).then(pl.lit("observed")).otherwise(pl.lit("simulated")),
+        severity=pl.when(is_sent).then(pl.lit("high")).otherwise(pl.lit("medium")),
+        summary=pl.when(is_sent).then(observed).otherwise(simulated),
+        message_keys=pl.when(pl.col("sent_at") != pl.col("key"))
+        .then(pl.concat_list("key", "sent_at"))
+        .otherwise(pl.concat_list("key")),
+        ledger_keys=pl.coalesce("sent_keys", "held_keys"),
+    )
+
+
+def _cited(held: Holding, sessions: pl.DataFrame) -> pl.Series | pl.Expr:
+    """Per session, the newest ledger entries that are wrongly held at its first such turn."""
+    if held.table != "ledger" or sessions.is_empty():
+        return pl.lit([], pl.List(pl.Int64))
+    is_job = held.undelivered_at is not None
+    past = pl.min_horizontal("end", pl.col("first") + _MOST_CITED) if is_job else pl.col("first") + pl.col("stale")
+    spans = sessions.select(
+        "key", at="created_at", position=pl.int_ranges(pl.max_horizontal("first", past - _MOST_CITED), past)
+    )
+    flat = spans.explode("position").drop_nulls("position")
+    flat = flat.hstack(held.entries[flat["position"]].select("delivered_at", entry="key"))
+    if is_job:
+        flat = flat.filter(pl.col("delivered_at") >= pl.col("at"))
+    return spans.join(flat.group_by("key").agg("entry"), on="key", how="left", maintain_order="left")["entry"]
+
+
+def _sent_stale(shard: Shard, rules: Rules, definition: Definition) -> pl.DataFrame:
+    """Turns (key) whose request contains a stale entry (ledger_key). No window is asked, so no fix can hide these."""
+    nothing = pl.DataFrame(schema={"key": pl.Int64, "ledger_key": pl.Int64})
+    if not (definition.reads_ledger and has_requests(shard.case, rules)):
+        return nothing
+
+    source = entries(shard, rules.gap_s, definition.reads)
+    bounds = source.turns.select("key", start=source.start, boundary=source.boundary, end=source.end)
+    bounds = bounds.filter(pl.col("key").is_in(turns_with_requests(shard, rules).implode()))
+    oldest = pl.max_horizontal("start", pl.col("boundary") - _MOST_CITED)
+    near = bounds.select(
+        "key", "boundary", position=pl.int_ranges(oldest, pl.min_horizontal("end", oldest + 3 * _MOST_CITED))
+    )
+    near = near.explode("position").drop_nulls("position")
+    if near.is_empty():
+        return nothing
+    near = near.with_columns(ledger_key=source.frame["key"].gather(near["position"]))
+    sent = near.join(ledger_in_requests(shard, rules, near.select("key", "ledger_key")), on=["key", "ledger_key"])
+    texts = shard.side_table("ledger", "key AS ledger_key, content", "kind = $kind", kind=definition.reads)
+    # Text that was written again in this session is rightly there.
+    is_stale = (pl.col("position") < pl.col("boundary")).all().over("key", "content")
+    return sent.join(texts, on="ledger_key").filter(is_stale).select("key", "ledger_key")
+
+
+def _needs_a_known_part(case: Case, rules: Rules) -> str | None:
+    parts = [part for name, part in rules.profile.all_definitions.items() if name not in (DEPTH, CURRENT_USER)]
+    # A request can show a stale ledger entry whatever the window.
+    if any(part.window != "unknown" or (part.reads_ledger and has_requests(case, rules)) for part in parts):
+        return None
+    return "needs a profile that describes the history or a list"
+
+
+STALE_CONTEXT = Check(
+    kind="stale_context",
+    version=1,
+    title="Old context treated as current",
+    family="windows",
+    severity="medium",
+    rank=10,
+    meaning="A part of the app holds something from an earlier session and presents it as part of this one.",
+    cure="Compute the session boundary once per request, and have this part drop what came before it.",
+    needs=(needs_times, needs_profile, _needs_a_known_part),
+    reads=lambda rules: (rules.gap_s, rules.profile.all_definitions, alignment_reads(rules)),
+    find=_find,
+)

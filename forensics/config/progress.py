@@ -1,0 +1,36 @@
+"""Progress of long work. A listener cancels the work by raising."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[str, float | None], None]
+
+_log = logging.getLogger("forensics.steps")
+_listener: ContextVar[Listener | None] = ContextVar("progress_listener", default=None)
+
+
+def report_progress(step: str, fraction: float | None = None) -> None:
+    """Say what is being done, in our own words and never the user's, and how far along it is if known."""
+    if listener := _listener.get():
+        listener(step, fraction)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
+def logged_step(name: str) -> Iterator[None]:
+    """For --debug. The step's SQL is logged between these lines, from the same thread."""
+    _log.debug("step %s: started", name)
+    started = time.perf_counter()
+    yield
+    _log.debug("step %s: %.3f s", name, time.perf_counter() - started)

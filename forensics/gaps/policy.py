@@ -1,0 +1,89 @@
+"""A policy for each list that the app keeps: how long its entries are carried."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+import polars as pl
+
+from forensics.case.case import Case
+from forensics.case.shards import shard_of_message
+from forensics.config.durations import HOUR, spell_duration
+from forensics.config.profile import HISTORY, UNKNOWN, Definition, Profile
+from forensics.config.settings import Rules
+from forensics.gaps.effects import carried
+from forensics.gaps.scope import Scope
+from forensics.timeline.lookup import rows_by_key
+from forensics.windows.ranges import holding
+
+Window = Literal["session", "envelope", "ttl"]
+WINDOWS: tuple[Window, ...] = get_args(Window)
+USUAL_DURATION_S = 4.0 * HOUR
+
+_EXAMPLE_ENTRIES = 12
+
+
+@dataclass(frozen=True)
+class Policy:
+    window: Window
+    duration_s: float  # of an envelope or a time to live
+
+    def definition(self, kind: str) -> Definition:
+        """Carrying entries past the session is then a choice, so it is marked as intended and raises no finding."""
+        if self.window == "session":
+            return Definition.model_validate({"window": "session", "reads": kind})
+        fields = {"window": self.window, "reads": kind, "duration": spell_duration(self.duration_s), "intended": True}
+        return Definition.model_validate(fields)
+
+
+@dataclass(frozen=True)
+class PolicyExample:
+    turn: dict[str, Any]  # timeline.lookup.ROW_COLUMNS
+    entries: pl.DataFrame  # the oldest and the newest: created_at, content, and whether each of WINDOWS holds it
+    total: int
+
+
+def surfaces(case: Case, profile: Profile) -> dict[str, tuple[str, Definition] | None]:
+    """Each ledger kind with the named part of the profile that reads it. Jobs are delivered, not carried."""
+    known = {found.reads: (name, found) for name, found in reversed(profile.all_definitions.items())}
+    return {kind: known.get(kind) for kind in case.info.ledger_kinds if kind != "job"}
+
+
+def policy_options(scope: Scope, rules: Rules, kind: str, duration_s: float) -> pl.DataFrame:
+    """effects.carried for one kind, with a row for each of WINDOWS as its `name`."""
+    return carried(scope, _trial(rules, kind, duration_s), WINDOWS)
+
+
+def policy_example(scope: Scope, rules: Rules, kind: str, duration_s: float) -> PolicyExample | None:
+    """The turn at which the envelope carries the oldest entry, and what each policy would carry there."""
+    trial = _trial(rules, kind, duration_s)
+    key = carried(scope, trial, WINDOWS).filter(name="envelope")["farthest_turn"].item()
+    if key is None:
+        return None
+    shard = shard_of_message(scope.case, key)
+    held = {window: holding(shard, trial, window).item_keys(key) for window in WINDOWS}
+    keys = sorted({item for items in held.values() for item in items})
+    shown = sorted({*keys[: _EXAMPLE_ENTRIES // 2], *keys[-_EXAMPLE_ENTRIES // 2 :]})
+    entries = scope.case.db.frame(
+        "SELECT key, created_at, content FROM ledger WHERE key IN $keys ORDER BY key", keys=shown
+    )
+    entries = entries.with_columns(pl.col("key").is_in(items).alias(window) for window, items in held.items())
+    return PolicyExample(rows_by_key(scope.case, [key]).row(0, named=True), entries, len(keys))
+
+
+def _trial(rules: Rules, kind: str, duration_s: float) -> Rules:
+    options = {str(window): Policy(window, duration_s).definition(kind) for window in WINDOWS}
+    trial = Profile.model_validate({"name": "trial", "definitions": {HISTORY: UNKNOWN}, "side_lists": options})
+    return replace(rules, profile=trial)
+
+
+def tuned_profile(rules: Rules, name: str, gap_s: float, policies: Mapping[str, Policy]) -> Profile:
+    """The profile in use, with this gap and these policies by ledger kind."""
+    profile = rules.profile if rules.profile_applies else rules.profile.undescribed()
+    definitions, side_lists = dict(profile.definitions), dict(profile.side_lists)
+    for kind, policy in policies.items():
+        readers = [each for each, found in profile.all_definitions.items() if found.reads == kind]
+        for reader in readers or [f"{kind}_list"]:
+            (definitions if reader in definitions else side_lists)[reader] = policy.definition(kind)
+    changes = {"definitions": definitions, "side_lists": side_lists, "description": "Saved from Gap tuning."}
+    return profile.model_copy(update={"name": name, "gap": gap_s, **changes})

@@ -1,0 +1,91 @@
+"""How well each gap's boundaries match what is known: people's marks, or labels in the export."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from forensics.case.case import Case
+from forensics.case.database import sql_files
+from forensics.case.shards import each_shard
+from forensics.gaps.scope import Scope, stored_column
+from forensics.gaps.sweep import BATCH_ROWS, split_by_group
+
+
+@dataclass(frozen=True)
+class Score:
+    """Of the known pauses at one gap. A ratio is None when it would divide by nothing."""
+
+    known: int
+    right: int
+    precision: float | None  # of the gap's boundaries, the share that are true
+    recall: float | None  # of the true boundaries, the share that the gap finds
+    f1: float | None
+
+
+@dataclass(frozen=True)
+class LabelScores:
+    column: str
+    scores: list[Score]
+    caveat: str | None
+
+
+def labels_file(case: Case, column: str) -> Path:
+    """key, stream, created_at, pause_us and label (continued or new), wherever both rows have a value."""
+    stored = stored_column(case, column)
+
+    def build() -> Iterator[pl.DataFrame]:
+        value = pl.col("value")
+        label = (
+            pl.when(value == value.shift()).then(pl.lit("continued")).when(value != value.shift()).then(pl.lit("new"))
+        )
+        for shard in each_shard(case, "Reading the labels"):
+            rows = shard.messages(f"key, stream, created_at, pause_us, nullif({stored}, '') AS value")
+            yield rows.select(pl.exclude("value"), label=label).drop_nulls()
+
+    return case.cache.get("pause-labels", 1, stored, build)
+
+
+def label_scores(scope: Scope, column: str, gaps_s: Sequence[float]) -> LabelScores:
+    labels, db = sql_files([labels_file(scope.case, column)]), scope.case.db
+    condition, inputs = scope.condition(on_messages=False)
+    known = db.batches(f'SELECT pause_us, label AS "group" FROM {labels} WHERE {condition}', BATCH_ROWS, **inputs)
+    scores = _scores(known, gaps_s)
+    follows_length = db.value(
+        f"SELECT max(pause_us) FILTER (label = 'continued') < min(pause_us) FILTER (label = 'new') FROM {labels}"
+    )
+    caveat = (
+        "Length alone explains every one of these labels. If a timeout made them, they can only confirm that timeout."
+    )
+    return LabelScores(column, scores, caveat if follows_length else None)
+
+
+def mark_scores(scope: Scope, marks: Mapping[int, str], gaps_s: Sequence[float]) -> list[Score]:
+    condition, inputs = scope.condition()
+    known = pl.DataFrame(
+        [(key, "new" if mark == "new" else "continued") for key, mark in marks.items()],
+        schema={"key": pl.Int64, "group": pl.String},
+        orient="row",
+    )
+    sql = f'SELECT pause_us, "group" FROM messages JOIN known USING (key) WHERE pause_us IS NOT NULL AND {condition}'
+    return _scores([scope.case.db.frame(sql, known=known, **inputs)], gaps_s)
+
+
+def _scores(batches: Iterable[pl.DataFrame], gaps_s: Sequence[float]) -> list[Score]:
+    split = split_by_group(batches, ("new", "continued"), [-1, *gaps_s])
+    (boundaries, *found), (others, *false) = split["new"].tolist(), split["continued"].tolist()
+    return [
+        Score(
+            known=boundaries + others,
+            right=hits + others - misses,
+            precision=_ratio(hits, hits + misses),
+            recall=_ratio(hits, boundaries),
+            f1=_ratio(2 * hits, hits + misses + boundaries),
+        )
+        for hits, misses in zip(found, false, strict=True)
+    ]
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

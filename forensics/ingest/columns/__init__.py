@@ -1,0 +1,1 @@
+"""Which column is which field, and its roles, times and users."""

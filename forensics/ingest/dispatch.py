@@ -1,0 +1,153 @@
+"""From one file or URL to its tables. What a file is, is told by its first bytes; its name only settles doubts."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from forensics.config.errors import ForensicsError
+from forensics.ingest.formats.archives import ArchiveLimitError, Unpacking, is_workbook
+from forensics.ingest.formats.encodings import UTF8, guess_encoding, guess_warning, marked_encoding, named_encoding
+from forensics.ingest.formats.raw_table import LoadContext, Origin, RawTable
+from forensics.ingest.options import Source
+from forensics.ingest.products.framework.shapes import reshaped
+
+_START_BYTES = 2**18
+_ZIP, _GZIP, _OLD_EXCEL = (b"PK\3\4", b"PK\5\6"), b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
+_UNREADABLE = {
+    rb"PGDMP": "a pg_dump in the custom format. Make it plain with: pg_restore -f dump.sql FILE",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "an archive other than gzip or ZIP. Unpack it",
+    rb".{257}ustar *\0": "a tar archive. Unpack it",
+}
+_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_SQL = re.compile(
+    r"^(-- (MySQL|MariaDB|PostgreSQL|phpMyAdmin) |/\*M?!\d|CREATE TABLE\s|INSERT INTO\s|PRAGMA \w+=|COPY .* FROM)",
+    re.MULTILINE,
+)
+_SQL_START = re.compile(r"\s*(--|/\*|mysqldump: |(CREATE|INSERT|DROP|PRAGMA|BEGIN|SET|COPY)\s)")
+_DECLARES_UTF8 = re.compile(r"SET NAMES '?utf8|client_encoding = 'UTF8'")
+
+
+def read_source(source: Source, context: LoadContext) -> Iterator[RawTable]:
+    """Each reader is imported when it is needed: their libraries take longer to load than a small CSV file does."""
+    if isinstance(source, str) and "://" in source:
+        yield from _read_url(source, context)
+    else:
+        yield from _read_path(Path(source), context)
+
+
+def _read_url(source: str, context: LoadContext) -> Iterator[RawTable]:
+    from forensics.ingest.formats.database.reader import read_server
+    from forensics.ingest.formats.database.url import parse_url, public_name
+    from forensics.ingest.table_choice import chosen_tables
+
+    url = parse_url(source)
+    if url.get_backend_name() in ("sqlite", "duckdb"):
+        yield from _read_path(Path((url.database or "").removeprefix("file:")), context)
+    else:
+        yield from chosen_tables(read_server(url, context), public_name(url), context)
+
+
+def _read_path(path: Path, context: LoadContext) -> Iterator[RawTable]:
+    if not path.is_file():
+        # A URL that lost a slash is a path, and may still hold a password.
+        shown = re.sub(r":.*@", ":***@", str(path))
+        raise ForensicsError(f"There is no file or folder {shown}. Check the path.")
+    origin = Origin(path.name.encode(errors="replace").decode(), path)
+    yield from _read_file(path, origin, context, Unpacking(path, origin.name, context.scratch), 0)
+
+
+def _read_file(
+    path: Path, origin: Origin, context: LoadContext, unpacking: Unpacking, depth: int
+) -> Iterator[RawTable]:
+    try:
+        with path.open("rb") as file:
+            start = file.read(_START_BYTES)
+    except OSError as error:
+        raise ForensicsError(f"Cannot read {origin.name}: {error.strerror}. Check its path and permissions.") from None
+    for signature, what in _UNREADABLE.items():
+        if re.match(signature, start, re.DOTALL):
+            raise ForensicsError(f"{origin.name} is {what}, and load the result.")
+    if start.startswith(_GZIP):
+        unpacking.check_depth(depth)
+        yield from _read_file(unpacking.gunzip(path, origin.name), origin, context, unpacking, depth + 1)
+    elif start.startswith(_ZIP) and not is_workbook(path, origin.name):
+        unpacking.check_depth(depth)
+        yield from _read_zip(path, origin, context, unpacking, depth + 1)
+    elif start.startswith(b"SQLite format 3\0") or (start[8:12] == b"DUCK" and b"\0" in start[12:20]):
+        yield from _read_database(path, start, origin, context)
+    elif context.options.query:
+        raise ForensicsError(f"--query needs a database, and {origin.name} is not one. Leave it out, or use --table.")
+    elif start.startswith((*_ZIP, _OLD_EXCEL)):
+        from forensics.ingest.formats.excel import read_excel
+
+        for sheet in read_excel(path, origin, context):
+            yield from reshaped(sheet, context)
+    elif start.startswith(b"PAR1"):
+        from forensics.ingest.formats.parquet import read_parquet
+
+        for table in read_parquet(path, origin, context):
+            yield from reshaped(table, context)
+    else:
+        yield from _read_text(path, start, origin, context)
+
+
+def _read_zip(path: Path, origin: Origin, context: LoadContext, unpacking: Unpacking, depth: int) -> Iterator[RawTable]:
+    """Like a folder, it may hold files that are no export."""
+    tables: list[RawTable] = []
+    problems: list[str] = []
+    for stored, member in unpacking.unzip(path, origin.name):
+        before = len(tables)
+        inner = Origin(f"{origin.name}/{PurePosixPath(stored).name}", origin.path)
+        try:
+            for table in _read_file(member, inner, context, unpacking, depth):
+                tables.append(table)
+                yield table
+        except ForensicsError as error:
+            if isinstance(error, ArchiveLimitError) or len(tables) > before:
+                raise
+            problems.append(str(error))
+    if not tables:
+        raise ForensicsError(" ".join(problems[:3]))
+    for table in tables:
+        table.warnings += [f"Not loaded: {problem}" for problem in problems]
+
+
+def _read_database(path: Path, start: bytes, origin: Origin, context: LoadContext) -> Iterator[RawTable]:
+    from forensics.ingest.table_choice import chosen_tables
+
+    if start.startswith(b"SQLite"):
+        from forensics.ingest.formats.database.reader import read_sqlite as read
+    else:
+        from forensics.ingest.formats.database.duckdb_file import read_duckdb as read
+    return chosen_tables(read(path, origin, context), origin.name, context)
+
+
+def _read_text(path: Path, start: bytes, origin: Origin, context: LoadContext) -> Iterator[RawTable]:
+    chosen = context.options.encoding
+    known = named_encoding(chosen) if chosen else marked_encoding(start)
+    text = start.decode(known or UTF8, "replace")
+    suffix = path.suffix.lower()
+    is_json = _JSON.match(text) or suffix in _JSON_SUFFIXES
+    is_dump = not is_json and (suffix == ".sql" or (_SQL_START.match(text) and _SQL.search(text)))
+    if not (is_json or is_dump) or not text.strip():
+        from forensics.ingest.formats.csv.reader import read_delimited
+
+        for table in read_delimited(path, start, known, origin, context):
+            yield from reshaped(table, context)
+        return
+
+    from forensics.ingest.formats.json.reader import JsonFile
+    from forensics.ingest.formats.sql_dump.reader import read_dump
+    from forensics.ingest.table_choice import chosen_tables
+
+    # Binary columns in a dump would mislead a guess.
+    encoding = known or (UTF8 if is_dump and _DECLARES_UTF8.search(text) else guess_encoding(path))
+    if is_json:
+        tables = JsonFile(path, encoding, origin, context).tables()
+    else:
+        tables = read_dump(path, text, encoding, origin, context)
+    if encoding not in (known, UTF8):
+        for table in tables:
+            table.warnings.append(guess_warning(origin.name, encoding))
+    yield from chosen_tables(tables, origin.name, context, is_json=bool(is_json))

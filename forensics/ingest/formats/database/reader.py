@@ -1,0 +1,224 @@
+"""SQLite files and live databases, through SQLAlchemy: streamed, in read-only transactions that are never committed."""
+
+import sqlite3
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from forensics.config.errors import ForensicsError
+from forensics.config.progress import report_progress
+from forensics.ingest.formats.database.cells import distinct_names, text_column
+from forensics.ingest.formats.database.url import create_engine, public_name, without_secrets
+from forensics.ingest.formats.limits import MAX_RECORD_BYTES
+from forensics.ingest.formats.raw_table import BATCH_CHARS, BATCH_ROWS, ROW, LoadContext, Origin, RawTable
+from forensics.ingest.formats.text_window import TooLargeError
+
+_STEP = "Reading the database"
+_FETCH_ROWS = 250  # few, because a row may be a whole conversation
+_SESSION = {
+    "postgresql": [
+        "SET TRANSACTION READ ONLY",
+        "SET LOCAL TimeZone = 'UTC'",
+        "SET LOCAL DateStyle = 'ISO'",
+        "SET LOCAL extra_float_digits = 3",
+        "SET LOCAL client_encoding = 'UTF8'",
+        "SET LOCAL synchronize_seqscans = off",
+    ],
+    "mysql": ["SET SESSION TRANSACTION READ ONLY", "SET time_zone = '+00:00'", "SET net_write_timeout = 3600"],
+    "sqlite": ["PRAGMA query_only = ON"],
+}
+_ESTIMATES = {
+    "postgresql": "SELECT reltuples FROM pg_class WHERE oid = to_regclass(:quoted)",
+    "mysql": "SELECT table_rows FROM information_schema.tables WHERE table_schema = database() AND table_name = :name",
+}
+_SYSTEM_SCHEMAS = {"information_schema", "pg_catalog"}
+_MYSQL_TIMESTAMP, _MYSQL_BIT = 7, 16
+
+
+def read_server(url: sa.URL, context: LoadContext) -> list[RawTable]:
+    return _Database(create_engine(url), Origin(public_name(url)), context).tables()
+
+
+def read_sqlite(path: Path, origin: Origin, context: LoadContext) -> list[RawTable]:
+    with path.open("rb") as file:
+        keeps_log = file.read(20)[18:] == b"\2\2"
+    # Even to read it, SQLite would leave two new files beside a database that keeps a log and has been closed.
+    closed = keeps_log and not Path(f"{path.resolve()}-wal").exists()
+
+    def connect() -> sqlite3.Connection:
+        address = f"{path.resolve().as_uri()}?mode=ro&immutable={int(closed)}"
+        connection = sqlite3.connect(address, uri=True, check_same_thread=False)
+        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_RECORD_BYTES)
+        return connection
+
+    return _Database(sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool), origin, context).tables()
+
+
+class _Database:
+    def __init__(self, engine: sa.Engine, origin: Origin, context: LoadContext) -> None:
+        self._engine, self._origin, self._options = engine, origin, context.options
+        self._dialect = engine.dialect.name
+
+    def tables(self) -> list[RawTable]:
+        """The query's result, or every table. None of them is read until its batches are."""
+        with self._connect() as connection:
+            if query := (self._options.query or "").strip().rstrip("; \t\r\n"):
+                return [self._table(None, query, [])]
+            inspector = sa.inspect(connection)
+            schemas: list[str | None] = [None]
+            if self._dialect == "postgresql":
+                others = set(inspector.get_schema_names()) - _SYSTEM_SCHEMAS - {inspector.default_schema_name}
+                schemas += sorted(others)
+            quote = self._engine.dialect.identifier_preparer.quote_identifier
+            tables = []
+            for schema in schemas:
+                views = inspector.get_view_names(schema) if self._options.table else []
+                for name in [*inspector.get_table_names(schema), *views]:
+                    parts = [schema, name] if schema else [name]
+                    # SQLAlchemy doubles a percent sign for the driver, which sees these queries without parameters.
+                    quoted = ".".join(map(quote, parts))
+                    quoted = quoted if self._dialect == "sqlite" else quoted.replace("%%", "%")
+                    columns = self._columns(connection, quoted)
+                    tables.append(self._table(".".join(parts), f"SELECT * FROM {quoted}", columns, quoted))
+            return tables
+
+    def _columns(self, connection: sa.Connection, quoted: str) -> list[str]:
+        """None for a table that this account may not read, which matters only if it is asked for."""
+        try:
+            result = connection.exec_driver_sql(f"SELECT * FROM {quoted} WHERE 1 = 0")
+        except sa.exc.DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            connection.rollback()
+            self._begin(connection)
+            return []
+        with result:
+            return distinct_names(result.keys())
+
+    def _table(self, name: str | None, query: str, columns: list[str], quoted: str | None = None) -> RawTable:
+        table = RawTable(origin=self._origin, source_table=name, columns=columns)
+        table.batches = self._batches(table, query, quoted)
+        return table
+
+    def _batches(self, table: RawTable, query: str, quoted: str | None) -> Iterator[pa.RecordBatch]:
+        with self._connect() as connection:
+            expected = 0
+            if quoted and (estimate := _ESTIMATES.get(self._dialect)):
+                expected = connection.scalar(sa.text(estimate), {"quoted": quoted, "name": table.source_table}) or 0
+            done = 0
+
+            def progress() -> None:
+                report_progress(_STEP, min(done / expected, 1.0) if expected > 0 else None)
+
+            if self._dialect == "postgresql":
+                from forensics.ingest.formats.database.postgresql import copied_batches
+
+                described = connection.exec_driver_sql(f"SELECT * FROM ({query}\n) AS described LIMIT 0")
+                table.columns[:] = distinct_names(described.keys())
+                batches = copied_batches(connection.connection.driver_connection, query, table, progress)
+            else:
+                batches = self._fetched_batches(connection, query, table)
+            with closing(batches):
+                for batch in batches:
+                    done += batch.num_rows
+                    progress()
+                    yield batch
+        pa.default_memory_pool().release_unused()  # before the sort, which is the load's peak
+
+    def _fetched_batches(self, connection: sa.Connection, query: str, table: RawTable) -> Generator[pa.RecordBatch]:
+        driver: Any = connection.connection.driver_connection
+        if self._dialect == "mysql":
+            from pymysql.cursors import SSCursor
+
+            driver.decoders = {}  # values stay as the server spells them, a zero date included
+            cursor = driver.cursor(SSCursor)
+        else:
+            cursor = driver.cursor()
+        if self._dialect == "sqlite":
+            driver.text_factory = bytes  # one badly encoded cell must not stop the rest
+        try:
+            cursor.execute(query)
+            if not cursor.description:
+                raise ForensicsError(f"The query on {self._origin.name} returns no rows. Write a SELECT.")
+            names = distinct_names(column[0] for column in cursor.description)
+            table.columns[:] = names
+            kinds = [column[1] if self._dialect == "mysql" else None for column in cursor.description]
+            first = 1
+            for rows in _pages(cursor):
+                cells = zip(names, kinds, zip(*rows, strict=True), strict=True)
+                columns = {name: _column(values, name, kind, table) for name, kind, values in cells}
+                yield pa.record_batch(columns | {ROW: pa.array(range(first, first + len(rows)), pa.int64())})
+                first += len(rows)
+        finally:
+            if self._dialect == "mysql" and cursor._result:
+                # Otherwise PyMySQL would fetch every remaining row before it lets go.
+                cursor._result.unbuffered_active = False
+
+    def _begin(self, connection: sa.Connection) -> None:
+        for statement in _SESSION.get(self._dialect, []):
+            connection.exec_driver_sql(statement)
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        driver_error = self._engine.dialect.loaded_dbapi.Error
+        connection = None
+        try:
+            connection = self._engine.connect().execution_options(no_parameters=True)
+            self._begin(connection)
+            yield connection
+        except (sa.exc.SQLAlchemyError, driver_error, UnicodeError, TypeError) as error:
+            if connection and isinstance(error, TypeError):  # before that, it is an option that the driver lacks
+                raise
+            raise self._refusal(error, connected=connection is not None) from None
+        finally:
+            if connection:
+                # Hanging up ends the transaction and any rows still on their way.
+                with suppress(sa.exc.SQLAlchemyError):
+                    connection.invalidate()
+                    connection.close()
+
+    def _refusal(self, error: Exception, connected: bool) -> ForensicsError:
+        cause = getattr(error, "orig", None) or error
+        said = str(cause.args[-1] if cause.args and isinstance(cause.args[-1], str) else cause)
+        said = without_secrets(said, self._engine.url).strip().partition("\n")[0].rstrip(".")
+        if self._options.query and connected:
+            cure = "Check the query: it must be one SELECT, and nothing can be written."
+        elif self._dialect == "sqlite":
+            cure = "If the file is damaged or in use, copy it again with: sqlite3 FILE '.backup COPY'"
+        else:
+            cure = "Check that the account may read it." if connected else "Check the host, port, user and password."
+        return ForensicsError(f"Cannot read {self._origin.name}: {said}. {cure}")
+
+
+def _pages(cursor: Any) -> Iterator[list[Any]]:
+    held: list[Any] = []
+    size = 0
+    while rows := cursor.fetchmany(_FETCH_ROWS):
+        held += rows
+        size += len(rows) * max(_size(row) for row in rows[::25])
+        if len(held) >= BATCH_ROWS or size >= BATCH_CHARS:
+            yield held
+            held, size = [], 0
+    if held:
+        yield held
+
+
+def _size(row: Any) -> int:
+    return sum(len(cell) for cell in row if isinstance(cell, str | bytes))
+
+
+def _column(values: tuple[Any, ...], name: str, mysql_type: int | None, table: RawTable) -> pa.Array:
+    if mysql_type == _MYSQL_TIMESTAMP:  # unlike a DATETIME it is an instant, which --timezone must not shift
+        values = tuple(value and f"{value}+00:00" for value in values)
+    elif mysql_type == _MYSQL_BIT:
+        values = tuple(value and int.from_bytes(value) for value in values)
+    column = text_column(values, name, table)
+    if (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_RECORD_BYTES:
+        raise TooLargeError(table.label)
+    return column

@@ -1,0 +1,140 @@
+"""What every reader hands over: a table of text, not yet understood."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from forensics.case.database import Database
+from forensics.ingest.options import LoadOptions
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+TableName = Literal["messages", "ledger", "requests", "retrievals"]
+Record = Mapping[str, str | None]
+
+ROW = "__row"  # the column that holds a row's number in its source: from 1, and never falling
+BATCH_ROWS = 50_000
+BATCH_CHARS = 32_000_000
+KEPT_RAW_CHARS = 2_000
+NULL_MARKS = ("", "NULL", "null", "\\N")
+SURROGATE = re.compile("[\ud800-\udfff]")  # a byte that could not be decoded, or half of a character
+# The files of a folder or a ZIP that are read.
+DATA_SUFFIXES = (
+    *(".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls"),
+    *(".ods", ".db", ".sqlite", ".sqlite3", ".duckdb", ".sql", ".gz", ".zip"),
+)
+
+
+@dataclass(frozen=True)
+class LoadContext:
+    """One load. Files written under `scratch` stay until it ends, and are then removed."""
+
+    options: LoadOptions
+    scratch: Path
+    db: Database
+    expected: TableName | None = None  # what the person said that the source holds, as with --ledger
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`name` holds no folder and no password. `path` is the file whose size and SHA-256 the case records."""
+
+    name: str
+    path: Path | None = None
+
+
+class Rejected(NamedTuple):
+    row: int
+    place: str
+    reason: str
+    raw: str
+
+
+@dataclass(kw_only=True)
+class RawTable:
+    """Rows come from `scan` or else from `batches`, which is read once, before the reader's next table is asked for.
+
+    `columns`, `skipped`, `rejected` and `warnings` may grow while the batches are read.
+    """
+
+    origin: Origin
+    source_table: str | None = None  # the sheet or table inside the source
+    columns: list[str] = field(default_factory=list)
+    # Arrow batches of string columns and ROW (int64). A later batch may have other columns.
+    batches: Iterable["pa.RecordBatch"] = ()
+    # A SELECT of `columns` as c0, c1 and so on, all VARCHAR, and ROW unless rows are to be numbered as they come.
+    # If DuckDB fails at it, `batches` is read instead.
+    scan: str | None = None
+    scan_bytes: int = 0  # about how much text it gives
+    is_scan_serial: bool = False
+    row_word: str = "row"  # for places: "row 7", "line 7", "item 7"
+    row_offset: int = 0  # added to a row's number in a place, for the header and any title rows above
+    find_lines: Callable[[list[int]], list[int]] | None = None  # for a file whose rows are not one to a line
+    spells_nulls: bool = False  # the container has no nulls of its own, so NULL or \N may stand for one
+    nested: bool = False  # its rows came out of a JSON list in each source row
+    user: str | None = None  # of all its rows, when it is one of several files that name none
+    skipped: int = 0  # source rows that gave no row: blank, or not a message
+    rejected: list[Rejected] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # With a product, nothing is guessed: a column named like a field is that field, unless `mapping` names another.
+    product: str | None = None
+    table: TableName | None = None
+    mapping: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return f"{self.origin.name} ({self.source_table})" if self.source_table else self.origin.name
+
+    def places(self, rows: list[int]) -> list[str]:
+        numbers = self.find_lines(rows) if self.find_lines else [row + self.row_offset for row in rows]
+        return [f"{self.row_word} {number}" for number in numbers]
+
+    def reject(self, row: int, reason: str, raw: str, place: str | None = None) -> None:
+        place = place or f"{'row' if self.find_lines else self.row_word} {row + self.row_offset}"
+        self.rejected.append(Rejected(row, place, reason, storable(raw[:KEPT_RAW_CHARS])))
+
+    def records(self) -> Iterator[tuple[int, Record]]:
+        """Every row with its number, for a product that must look inside each. A table with a scan has batches too."""
+        for batch in self.batches:
+            for record in batch.to_pylist():
+                yield record.pop(ROW), record
+
+
+def batches_of(records: Iterable[tuple[int, Record]]) -> Iterator["pa.RecordBatch"]:
+    """Numbered rows as batches of bounded size."""
+    held: list[tuple[int, Record]] = []
+    chars = 0
+    for numbered in records:
+        held.append(numbered)
+        chars += sum(map(len, filter(None, numbered[1].values())))
+        if len(held) >= BATCH_ROWS or chars >= BATCH_CHARS:
+            yield _batch(held)
+            held, chars = [], 0
+    if held:
+        yield _batch(held)
+
+
+def text_array(values: Iterable[str | None]) -> "pa.Array":
+    import pyarrow as pa
+
+    listed = list(values)
+    try:
+        return pa.array(listed, pa.string())
+    except UnicodeEncodeError:
+        return pa.array([value and storable(value) for value in listed], pa.string())
+
+
+def _batch(held: list[tuple[int, Record]]) -> "pa.RecordBatch":
+    import pyarrow as pa
+
+    names = dict.fromkeys(name for _, record in held for name in record)
+    columns = {storable(name): text_array(record.get(name) for _, record in held) for name in names}
+    return pa.record_batch(columns | {ROW: pa.array([number for number, _ in held], pa.int64())})
+
+
+def storable(text: str) -> str:
+    """Half of a surrogate pair, which JSON allows and UTF-8 does not, is kept as its escape."""
+    return text.encode("utf-8", "backslashreplace").decode()

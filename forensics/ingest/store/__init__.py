@@ -1,0 +1,1 @@
+"""Counting rows, dropping copies and writing the case."""

@@ -1,0 +1,111 @@
+"""The statements of a load that pass over every row: with progress, and within the memory limit."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import duckdb
+
+from forensics.case.database import Database, sql_text
+from forensics.config.progress import report_progress
+
+# Below this, handing rows from one thread to another costs more than it gains.
+RELAY_BYTES = 2**24
+_ROW_GROUP = 122_880
+_ON_DISK = "on_disk"
+# Sorting takes about twice the room of its input.
+_SHARE_OF_MEMORY = 0.35
+_SHARE_POOLED = 0.9
+# Each part scans all rows again, so beyond this many it is cheaper to let the sort spill.
+_MOST_PARTS = 16
+_WITH_PROGRESS = "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
+
+
+def copy_scan(db: Database, scan: str, name: str, text_bytes: int, step: str, *, is_serial: bool) -> str:
+    """Copy a scan into a new table, and return the table's name.
+
+    A table that DuckDB spills is compressed and written again at every pass, so one too large for memory goes into a
+    plain file, where a pass only reads.
+    """
+    in_use = db.value("SELECT sum(memory_usage_bytes) FROM duckdb_memory() WHERE tag = 'IN_MEMORY_TABLE'")
+    # In memory, a table takes about twice the room of its text.
+    if in_use + 2 * text_bytes > db.memory_limit_bytes() * _SHARE_OF_MEMORY:
+        file = sql_text(db.scratch.with_suffix(".duckdb"))
+        db.rows(f"ATTACH IF NOT EXISTS {file} AS {_ON_DISK} (RECOVERY_MODE no_wal_writes)")
+        # Blocks now come and go all the time, and reusing their memory is far cheaper than asking the system anew.
+        db.rows(f"SET block_allocator_memory = '{int(db.memory_limit_bytes() * _SHARE_POOLED)} bytes'")
+        name = f"{_ON_DISK}.{name}"
+    db.rows("SET force_compression = 'uncompressed'")
+    try:
+        if is_serial and text_bytes > RELAY_BYTES:
+            _relay(db, scan, name, step)
+        else:
+            _run_long(db, f"CREATE TABLE {name} AS {scan}", step)
+        if name.startswith(_ON_DISK):
+            db.rows(f"CHECKPOINT {_ON_DISK}")
+    finally:
+        db.rows("RESET force_compression")
+    return name
+
+
+def store_in_order(db: Database, table: str, rows: str, places: str, columns: list[str], step: str) -> None:
+    """Fill a table of the evidence from `rows`, in the order of the `key` that the query `places` gives each `seq`.
+
+    Numbering rows takes one thread, so `places` does it apart from their text, and then every thread stores them.
+    """
+    _run_long(db, f"CREATE TABLE places AS {places}", step)
+    placed = {name for name, *_ in db.rows("DESCRIBE places")}
+    listed = ", ".join(f'{"places" if name in placed else "unplaced"}."{name}"' for name in columns)
+    total = db.value("SELECT count(*) FROM places")
+    parts = _sorting_parts(db, total)
+    for part in range(parts):
+        _run_long(
+            db,
+            f"""INSERT INTO evidence.{table} BY NAME SELECT {listed} FROM {rows} unplaced JOIN places USING (seq)
+            WHERE key >= {total * part // parts} AND key < {total * (part + 1) // parts} ORDER BY key""",
+            step,
+            part,
+            parts,
+        )
+    db.rows("DROP TABLE places")
+
+
+def _sorting_parts(db: Database, rows: int) -> int:
+    """In how many parts so many of the rows on disk must be sorted for each part to fit in memory."""
+    row_bytes = db.value(
+        f"""SELECT any_value(used_blocks * block_size) / nullif(sum(estimated_size), 0)
+        FROM pragma_database_size() JOIN duckdb_tables() USING (database_name) WHERE database_name = '{_ON_DISK}'"""
+    )
+    room = db.memory_limit_bytes() * _SHARE_OF_MEMORY
+    return max(1, min(_MOST_PARTS, math.ceil(rows * (row_bytes or 0) / room)))
+
+
+def _run_long(db: Database, sql: str, step: str, part: int = 0, parts: int = 1) -> None:
+    with db.cursor() as cursor:
+        cursor.execute(_WITH_PROGRESS)
+        _watch(cursor, sql, step, lambda: (part + max(cursor.query_progress(), 0) / 100) / parts)
+
+
+def _relay(db: Database, scan: str, name: str, step: str) -> None:
+    """A serial scan would also store its rows in one thread. Passed on as Arrow batches, they are stored by all."""
+    with db.cursor() as reader, db.cursor() as writer:
+        reader.execute(_WITH_PROGRESS)
+        writer.register("relayed", reader.sql(scan).to_arrow_reader(_ROW_GROUP))
+        _watch(writer, f"CREATE TABLE {name} AS FROM relayed", step, lambda: reader.query_progress() / 100)
+
+
+def _watch(cursor: duckdb.DuckDBPyConnection, sql: str, step: str, done: Callable[[], float]) -> None:
+    """Run a statement with progress, and stop it if the listener raises."""
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(cursor.execute, sql)
+        try:
+            while True:
+                share = done()
+                report_progress(step, min(share, 1) if share > 0 else None)
+                if wait([running], timeout=0.25).done:
+                    break
+        except BaseException:
+            while wait([running], timeout=0.02).not_done:
+                cursor.interrupt()
+            raise
+        running.result()

@@ -1,0 +1,119 @@
+"""The messages of all sources, written once: by stream, in true order, each with the pause before it."""
+
+from dataclasses import dataclass
+
+from forensics.case.database import Database
+from forensics.case.schema import TABLES
+from forensics.config.errors import ForensicsError
+from forensics.ingest.columns.fields import OPTIONAL_MESSAGE_FIELDS
+from forensics.ingest.columns.staging import Staged
+from forensics.ingest.options import LoadOptions
+from forensics.ingest.store.bulk import store_in_order
+from forensics.ingest.store.copies import without_copies
+from forensics.ingest.store.estimates import with_estimated_times
+from forensics.ingest.store.row_counts import RowCounts
+from forensics.timeline.order import TRUE_ORDER, IdType, with_tiebreak
+
+WRITING = "Putting messages in order"
+_STREAM_KEY = ("user_id", "tenant_id", "conversation_id")
+
+
+@dataclass(frozen=True)
+class Written:
+    loaded: int
+    message_count: int
+    has_times: bool
+    id_type: IdType
+
+
+def write_messages(
+    account: RowCounts, sources: dict[int, Staged], fields: set[str], extra_columns: int, options: LoadOptions
+) -> Written | None:
+    """From the view `typed_messages`. None when no row is left to write. `fields` are those that any source maps."""
+    db = account.db
+    same = [*_STREAM_KEY, "created_at", "role", "content"]
+    rows = without_copies(account, "typed_messages", same, several_sources=len(sources) > 1)
+    if options.sample_users is not None:
+        rows = _sampled(account, rows, options.sample_users)
+    key = [name for name in _STREAM_KEY if name == "user_id" or name in fields]
+    [(total, timed, inactive)] = db.rows(
+        f"SELECT count(*), count(created_at), count(*) FILTER (NOT active) FROM {rows}"
+    )
+    if total == inactive:
+        return None
+    if 0 < timed < total:
+        rows = with_estimated_times(account, rows, key, sources)
+    else:
+        rows = f"(SELECT *, false AS time_estimated FROM {rows})"
+
+    _write_streams(db, rows, key)
+    same_stream = " AND ".join(
+        ["m.user_id = s.user_id", *(f"m.{name} IS NOT DISTINCT FROM s.{name}" for name in key[1:])]
+    )
+    db.rows(f"CREATE VIEW placed AS SELECT m.*, s.stream FROM {rows} m LEFT JOIN stream_list s ON {same_stream}")
+    db.rows("CREATE VIEW analysed AS FROM placed WHERE active")
+    if inactive:
+        columns = ", ".join(TABLES["branches"])
+        db.rows(f"INSERT INTO evidence.branches SELECT {columns} FROM placed WHERE NOT active ORDER BY stream, seq")
+    ordered, id_type = with_tiebreak(db, "analysed", has_times=timed > 0, has_parents="parent_id" in fields)
+
+    # Columns that no source has stay out of the sort.
+    left_out = set(OPTIONAL_MESSAGE_FIELDS) - fields
+    stored = [name for name in TABLES["messages"] if name not in left_out]
+    stored += [f"extra_{index}" for index in range(extra_columns)]
+    # A window with no order of its own streams over the sorted rows, so they are sorted only once.
+    pause = "epoch_us(created_at) - lag(epoch_us(created_at)) OVER ()" if timed else "0"
+    places = f"""
+        SELECT row_number() OVER () - 1 AS key, CASE WHEN stream = lag(stream) OVER () THEN {pause} END AS pause_us,
+            stream, tiebreak, seq
+        FROM (SELECT {TRUE_ORDER} FROM {ordered} ORDER BY {TRUE_ORDER})"""
+    store_in_order(db, "messages", rows, places, stored, WRITING)
+    _warn_if_users_are_authors(account)
+    return Written(account.count(rows), db.value("SELECT max(end_key) FROM stream_list"), timed > 0, id_type)
+
+
+def _sampled(account: RowCounts, rows: str, share: float) -> str:
+    """MD5 does not change between versions, so a share keeps the same users, and a larger share keeps them too."""
+    account.db.rows(
+        f"""CREATE TABLE sampled_users AS FROM (SELECT DISTINCT user_id FROM {rows})
+        WHERE ('0x' || left(md5(user_id), 8))::BIGINT < {share * 16**8}"""
+    )
+    if not account.db.value("SELECT count(*) FROM sampled_users") and account.count(rows):
+        raise ForensicsError(f"A sample of {share * 100:g}% holds none of this export's users. Raise --sample-users.")
+    account.skip_unless(rows, "user_id IN (FROM sampled_users)", "sampled")
+    account.warnings.append(f"This case is a sample: it holds about {share * 100:g}% of the users, each one whole.")
+    return "sampled"
+
+
+def _write_streams(db: Database, rows: str, key: list[str]) -> None:
+    tenant, conversation = (name if name in key else f"NULL::VARCHAR AS {name}" for name in _STREAM_KEY[1:])
+    is_new_person = "user_id IS DISTINCT FROM lag(user_id) OVER () OR tenant_id IS DISTINCT FROM lag(tenant_id) OVER ()"
+    db.rows(
+        f"""
+        CREATE TABLE stream_list AS
+        SELECT (row_number() OVER () - 1)::INTEGER AS stream,
+            (sum(is_new_person::INTEGER) OVER so_far - 1)::INTEGER AS person,
+            tenant_id, user_id, conversation_id,
+            (sum(size) OVER so_far - size)::BIGINT AS first_key, (sum(size) OVER so_far)::BIGINT AS end_key
+        FROM (
+            SELECT *, {is_new_person} AS is_new_person FROM (
+                SELECT user_id, {tenant}, {conversation}, count(*) AS size FROM {rows} WHERE active
+                GROUP BY {", ".join(key)} ORDER BY {", ".join(key)}
+            )
+        ) WINDOW so_far AS (ROWS UNBOUNDED PRECEDING);
+        INSERT INTO evidence.streams FROM stream_list
+        """
+    )
+
+
+def _warn_if_users_are_authors(account: RowCounts) -> None:
+    [(asking, answering, both)] = account.db.rows(
+        """SELECT count(*) FILTER (asks), count(*) FILTER (answers), count(*) FILTER (asks AND answers) FROM (
+            SELECT bool_or(role = 'user') AS asks, bool_or(role = 'assistant') AS answers
+            FROM evidence.messages GROUP BY stream)"""
+    )
+    if asking and answering and not both:
+        account.warnings.append(
+            "No user has both questions and replies, so the user column may name each message's author. "
+            "Name a column that both sides share, such as the conversation, with --map user_id=COLUMN."
+        )

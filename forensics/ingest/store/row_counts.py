@@ -1,0 +1,101 @@
+"""Every source row ends up loaded, skipped or rejected."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from forensics.case.database import Database, sql_text
+from forensics.config.errors import ForensicsError
+from forensics.ingest.columns.staging import Staged, Value
+from forensics.ingest.columns.values import present
+from forensics.ingest.formats.raw_table import KEPT_RAW_CHARS, Rejected, TableName
+
+_SOURCE_BITS = 40
+_REJECTED = '[{"row": "BIGINT", "place": "VARCHAR", "reason": "VARCHAR", "raw": "VARCHAR"}]'
+_REJECTED_AT_ONCE = 100_000
+
+
+@dataclass
+class RowCounts:
+    """The fate of one table's rows. Rows made from one source row (`shares_row`) count once."""
+
+    db: Database
+    table: TableName
+    is_strict: bool
+    skipped: int = 0
+    rejected: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    def count(self, rows: str) -> int:
+        [(total, shared)] = self.db.rows(f"SELECT count(*), count(*) FILTER (shares_row) FROM {rows}")
+        if shared:
+            total += self.db.value(f"SELECT count(DISTINCT (source, source_row)) FROM {rows} WHERE shares_row") - shared
+        return int(total)
+
+    def skip_unless(self, rows: str, condition: str, name: str) -> int:
+        """Make the view `name` of the rows that meet a condition, and count the others as skipped."""
+        self.db.rows(f"CREATE VIEW {name} AS FROM {rows} WHERE {condition}")
+        dropped = self.count(rows) - self.count(name)
+        self.skipped += dropped
+        return dropped
+
+    def reject_found(self, staged: Staged, source: int, query: str) -> None:
+        """Reject the rows of a query of source_row, reason and raw."""
+        self.db.rows(f"CREATE OR REPLACE TABLE found AS {query} ORDER BY source_row")
+        numbers = [row for (row,) in self.db.rows("SELECT source_row FROM found")]
+        places = staged.raw.places(numbers)
+        for start in range(0, len(numbers), _REJECTED_AT_ONCE):
+            rows = self.db.rows(f"FROM found WHERE rowid >= {start} LIMIT {_REJECTED_AT_ONCE}")
+            found = [Rejected(row, places[index], *rest) for index, (row, *rest) in enumerate(rows, start)]
+            self._reject(staged, source, found)
+
+    def sift(self, staged: Staged, source: int, values: Iterable[Value], *, are_items: bool = False) -> str:
+        """Skip or reject the rows that have a fault, and return the condition that keeps the rest.
+
+        Items of one source row stand or fall together.
+        """
+        self.skipped += staged.raw.skipped
+        self._reject(staged, source, staged.raw.rejected)
+        faults = [fault for value in values for fault in value.faults]
+        is_faulty = f"coalesce({' OR '.join(f'({condition})' for condition, _ in faults)}, false)"
+        if not faults or not staged.has(is_faulty):
+            return "true"
+        cells = [staged.cell(column) for column in staged.columns]
+        names = [sql_text(column.replace("\0", "\\0")) for column in staged.columns]
+        is_blank = " AND ".join(f"{present(cell)} IS NULL" for cell in cells)
+        # Files that were joined end to end repeat their header.
+        is_header = f"list_transform([{', '.join(cells)}], lambda cell: {present('cell')}) = [{', '.join(names)}]"
+        reasons = " ".join(f"WHEN {condition} THEN {reason}" for condition, reason in faults)
+        judged = f"""(
+            SELECT {staged.row_number} AS source_row,
+                CASE WHEN ({is_blank}) OR ({is_header}) THEN NULL {reasons} END::VARCHAR AS reason,
+                left(to_json(map([{", ".join(names)}], [{", ".join(cells)}]))::VARCHAR, {KEPT_RAW_CHARS}) AS raw
+            FROM {staged.name} r WHERE {is_faulty}
+            {"QUALIFY row_number() OVER (PARTITION BY source_row ORDER BY r.rowid) = 1" if are_items else ""}
+        )"""
+        self.skipped += self.db.value(f"SELECT count(*) - count(reason) FROM {judged}")
+        self.reject_found(staged, source, f"FROM {judged} WHERE reason IS NOT NULL")
+        return f"{staged.row_number} NOT IN (SELECT source_row FROM {judged})" if are_items else f"NOT {is_faulty}"
+
+    def _reject(self, staged: Staged, source: int, rejected: list[Rejected]) -> None:
+        if rejected and self.is_strict:
+            first = min(rejected)
+            raise ForensicsError(
+                f"{staged.raw.label}, {first.place}: {first.reason.rstrip('.')}. "
+                "Correct the row, or leave out --strict to load the rest."
+            )
+        self.rejected += len(rejected)
+        for start in range(0, len(rejected), _REJECTED_AT_ONCE):
+            self.db.rows(
+                f"""INSERT INTO evidence.rejected
+                SELECT '{self.table}', {source}, unnest(from_json($found, '{_REJECTED}'), recursive := true)""",
+                found=json.dumps([row._asdict() for row in rejected[start : start + _REJECTED_AT_ONCE]]),
+            )
+
+
+def typed_rows(staged: Staged, source: int, columns: dict[str, str], kept: str, part: int = 0) -> str:
+    """A query of `columns` and of each row's place: source, source_row and `seq`, which rises through all sources."""
+    seq = f"{(source << _SOURCE_BITS) + part} + 2 * r.rowid"
+    place = {"source": str(source), "source_row": staged.row_number, "seq": seq}
+    listed = ", ".join(f'{sql} AS "{name}"' for name, sql in (place | columns).items())
+    return f"SELECT {listed} FROM {staged.name} r WHERE {kept}"

@@ -1,0 +1,81 @@
+"""The ledger, requests and retrievals of all sources, tied to the streams of the messages and written."""
+
+from forensics.case.schema import TABLES
+from forensics.ingest.options import LoadOptions
+from forensics.ingest.store.bulk import store_in_order
+from forensics.ingest.store.copies import without_copies
+from forensics.ingest.store.row_counts import RowCounts
+from forensics.ingest.store.snapshots import with_estimated_dates
+
+_OWNER = ("tenant_id", "user_id", "conversation_id")
+_PLACE = ("key", "person", "stream", "id", "source", "source_row", "time_basis")
+
+
+def write_side_table(account: RowCounts, sources: int, options: LoadOptions) -> int:
+    """From the view `typed_<table>`. Returns the number of source rows loaded."""
+    db, table = account.db, account.table
+    same = [f'"{name}"' for name in TABLES[table] if name not in _PLACE]
+    rows = without_copies(account, f"typed_{table}", same, several_sources=sources > 1)
+    rows = _linked(account, rows)
+    if options.sample_users is not None:
+        account.skip_unless(rows, "person IS NOT NULL", f"{table}_sampled")
+        rows = f"{table}_sampled"
+    loaded = account.count(rows)
+    if table == "ledger":
+        undated = db.value("SELECT count(*) FROM typed_ledger WHERE created_at IS NULL")
+        rows = with_estimated_dates(rows) if undated else f"(SELECT *, 'recorded' AS time_basis FROM {rows})"
+    # The items of a snapshot keep the order of their list.
+    order = "person NULLS LAST, created_at, CASE WHEN has_id THEN try_cast(id AS BIGINT) END, seq"
+    places = f"SELECT row_number() OVER () - 1 AS key, seq FROM (SELECT seq FROM {rows} ORDER BY {order})"
+    store_in_order(db, table, rows, places, list(TABLES[table]), f"Storing the {table}")
+    if strays := db.value(f"SELECT count(*) FROM evidence.{table} WHERE person IS NULL"):
+        account.warnings.append(
+            f"Rows of {table} that fit no user or conversation of the messages ({strays:,}) are kept but not analysed. "
+            f"If they should fit, check --map {table}.user_id=COLUMN."
+        )
+    return loaded
+
+
+def _linked(account: RowCounts, rows: str) -> str:
+    """Add `person` and `stream`. What a row leaves unsaid is filled in only where a single person fits."""
+    db, table = account.db, account.table
+    # Only a row that names neither user nor conversation needs its message to say whose it is.
+    clue = "CASE WHEN user_id IS NULL AND conversation_id IS NULL THEN message_id END"
+    db.rows(
+        f"CREATE TABLE {table}_owners AS SELECT row_number() OVER () AS owner, * "
+        f"FROM (SELECT DISTINCT {', '.join(_OWNER)}, {clue} AS clue FROM {rows})"
+    )
+    owners = f"SELECT owner, s.*, o.conversation_id = s.conversation_id AS is_exact FROM {table}_owners o"
+    fits_tenant = "coalesce(o.tenant_id = s.tenant_id, true)"
+    candidates = [
+        f"""{owners} JOIN stream_list s ON o.user_id = s.user_id AND o.conversation_id = s.conversation_id
+        WHERE {fits_tenant}""",
+        f"""{owners} JOIN (FROM stream_list QUALIFY row_number() OVER (PARTITION BY person ORDER BY stream) = 1) s
+        ON o.user_id = s.user_id WHERE {fits_tenant} AND o.conversation_id IS NULL""",
+        f"""{owners} JOIN stream_list s ON o.user_id = s.user_id AND s.conversation_id IS NULL
+        WHERE {fits_tenant} AND o.conversation_id IS NOT NULL""",
+    ]
+    if db.value(f"SELECT count(*) FROM {table}_owners WHERE user_id IS NULL"):
+        candidates += [
+            f"""{owners} JOIN stream_list s ON o.conversation_id = coalesce(s.conversation_id, s.user_id)
+            WHERE {fits_tenant} AND o.user_id IS NULL""",
+            f"""SELECT owner, s.*, true FROM {table}_owners o JOIN evidence.messages m ON m.id = o.clue
+            JOIN stream_list s USING (stream) WHERE {fits_tenant}""",
+            f"""{owners}, (FROM stream_list WHERE stream = 0 AND (SELECT max(person) FROM stream_list) = 0) s
+            WHERE o.user_id IS NULL AND o.conversation_id IS NULL""",
+        ]
+    same_owner = " AND ".join(f"t.{name} IS NOT DISTINCT FROM o.{name}" for name in (*_OWNER, "clue"))
+    db.rows(
+        f"""
+        CREATE TABLE {table}_links AS SELECT * FROM {table}_owners JOIN (
+            SELECT owner, min(person) AS person, min(user_id) AS found_user, min(tenant_id) AS found_tenant,
+                CASE WHEN count(DISTINCT stream) FILTER (is_exact) = 1 THEN min(stream) FILTER (is_exact) END AS stream
+            FROM ({" UNION ALL ".join(candidates)}) GROUP BY owner HAVING min(person) = max(person)
+        ) USING (owner);
+        CREATE VIEW {table}_linked AS
+        SELECT person, stream,
+            t.* REPLACE (coalesce(t.user_id, found_user) AS user_id, coalesce(t.tenant_id, found_tenant) AS tenant_id)
+        FROM (SELECT *, {clue} AS clue FROM {rows}) t LEFT JOIN {table}_links o ON {same_owner}
+        """
+    )
+    return f"{table}_linked"

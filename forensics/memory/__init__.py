@@ -1,0 +1,1 @@
+"""Retrieved memories: their streaks, and what a cooldown would change."""

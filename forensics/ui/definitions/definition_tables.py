@@ -1,0 +1,132 @@
+"""The tables under the lanes."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
+
+import streamlit as st
+from markupsafe import Markup
+
+from forensics.analysis import Analysis
+from forensics.charts.lanes import REPEATED
+from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
+from forensics.config.durations import in_words
+from forensics.config.profile import Profile
+from forensics.config.profile_files import SHIPPED
+from forensics.config.wording import counted
+from forensics.review.findings import FindingSet
+from forensics.ui.widgets.markup import badge, excerpt, fold, muted, nowrap, row_link, share_bar, show, table
+from forensics.windows.comparison import TurnView
+from forensics.windows.descriptions import rule, title
+from forensics.windows.lanes import Lane
+from forensics.windows.ranges import DISAGREES, NO_EVIDENCE
+
+_MODELLED = "The export has no such ledger entries, so messages stand in for them. This raises no finding."
+
+
+def turn_headline(view: TurnView, profile_name: str) -> Markup:
+    wrong = [lane for lane in view.lanes if lane.status == DISAGREES and not lane.definition.intended]
+    unknown = sum(lane.status == NO_EVIDENCE for lane in view.lanes)
+    if wrong:
+        verb = "is" if len(wrong) == 1 else "are"
+        verdict = f"{len(wrong)} of the app's {counted(len(view.lanes), 'part')} {verb} in another conversation."
+    else:
+        verdict = "no part disagrees with the session, unless on purpose."
+    blind = f" No evidence for {unknown}." if unknown else ""
+    return Markup(
+        "<p style='font-size:1.05rem;margin:0.7rem 0 0'>Turn {} of its session. Under {}, <b>{}</b>{}</p>"
+    ).format(view.session_turn, excerpt(f"the profile “{profile_name}”", 60), verdict, blind)
+
+
+def repeated_items(
+    findings: FindingSet | None, exchange: range, view: TurnView, profile: Profile
+) -> set[tuple[str, str]]:
+    """The old replies that an exchange serves again: their ids, with each part that puts such text in the prompt."""
+    if findings is None:
+        return set()
+    originals = [ids[-2] for ids in findings.where(kind=REPEAT_KINDS, key=exchange).frame()["message_ids"].to_list()]
+    return {
+        (lane.name, original)
+        for lane in view.lanes
+        if lane.definition.reads_ledger or (lane.definition == profile.history and profile.sends_assistant_turns)
+        for original in originals
+    }
+
+
+def show_items(view: TurnView, repeated: Collection[tuple[str, str]]) -> None:
+    # Ledger lists come first: unlike the history, they cannot be read anywhere else.
+    lanes = sorted(view.lanes, key=lambda lane: (lane.status != DISAGREES, not lane.definition.reads_ledger))
+    show(*(_items(lane, view, repeated, is_open=lane is lanes[0] and lane.status == DISAGREES) for lane in lanes))
+    if view.side_lanes:
+        st.caption("Lists kept apart from the definitions above:")
+        show(*(_items(lane, view, repeated, is_open=False) for lane in view.side_lanes))
+
+
+def show_profiles_compared(analysis: Analysis, key: int) -> None:
+    legacy, fixed = (
+        analysis.changed(profile=name, fixes=(), gap=analysis.rules.gap_s).definitions.at_turn(key) for name in SHIPPED
+    )
+    rows = (
+        [
+            before.title,
+            *(Markup("{} {}<br>{}").format(_status(lane), muted(lane.rule), lane.sentence) for lane in (before, after)),
+        ]
+        for before, after in zip(legacy.lanes, fixed.lanes, strict=True)
+    )
+    show(table(["At this turn", "Legacy", "Fixed"], rows))
+
+
+def show_totals(analysis: Analysis) -> None:
+    def cells(total: Mapping[str, Any]) -> list[object]:
+        judged = total["turns"] - total["no_evidence"]
+        tone = "intended" if total["intended"] else "stale"
+        return [
+            title(total["name"]),
+            muted(
+                rule(analysis.rules.profile.all_definitions[total["name"]])
+                + (", on purpose" if total["intended"] else "")
+            ),
+            badge("modelled", hint=_MODELLED) if total["basis"] == "modelled" else total["basis"],
+            judged,
+            share_bar(total["disagreeing"] / judged, tone) if judged else muted("no evidence"),
+        ]
+
+    headers = ["Across the whole case", "Rule", "Basis", "Turns judged", "Disagrees at"]
+    show(table(headers, map(cells, analysis.definitions.totals().to_dicts())))
+
+
+def _status(lane: Lane) -> Markup:
+    if lane.status == DISAGREES:
+        return badge("intended", "intended") if lane.definition.intended else badge("disagrees", "stale")
+    return badge("no evidence") if lane.status == NO_EVIDENCE else badge("agrees", "current")
+
+
+def _items(lane: Lane, view: TurnView, repeated: Collection[tuple[str, str]], is_open: bool) -> Markup:
+    rows = (
+        [
+            _age(item, view.turn["created_at"]),
+            badge("stale", "intended" if lane.definition.intended else "stale") if item["stale"] else "",
+            excerpt(item["content"] or "", 300)
+            + (" " + badge(REPEATED.lower(), "assistant") if (lane.name, item["message_id"]) in repeated else ""),
+            item["message_id"] and row_link(item["message_id"], item),
+        ]
+        for item in lane.items.to_dicts()
+    )
+    body = table(["Written", "", "Text", "From row"], rows) if lane.count else Markup()
+    if lane.count > lane.items.height:
+        body += muted(f"The oldest and the newest of {lane.count:,} are shown; the compare command lists them all.")
+    summary = Markup("<b>{}</b> {} {} {} {}").format(
+        lane.title,
+        muted(Markup("<span class='cf-id'>{}</span>").format(lane.name)),
+        _status(lane),
+        badge("modelled", hint=_MODELLED) if lane.basis == "modelled" else "",
+        muted(lane.sentence),
+    )
+    return fold(summary, body, is_open=is_open)
+
+
+def _age(item: Mapping[str, Any], now: datetime) -> Markup:
+    seconds = (now - item["created_at"]).total_seconds()
+    age = f"{in_words(abs(seconds))} {'earlier' if seconds >= 0 else 'later'}"
+    text = {"recorded": age, "estimated": f"{age} (estimated)", "unknown": "age unknown"}[item["time_basis"]]
+    return nowrap(text)

@@ -1,0 +1,1 @@
+"""The Gap tuning page."""

@@ -1,0 +1,125 @@
+"""A policy for each list that the app keeps, saved with the gap as a profile."""
+
+import streamlit as st
+from markupsafe import Markup
+
+from forensics.case.library import save_profile
+from forensics.config.durations import in_words, parse_duration
+from forensics.config.errors import ForensicsError
+from forensics.config.profile import Definition
+from forensics.config.profile_files import profile_toml
+from forensics.config.wording import counted
+from forensics.gaps.policy import USUAL_DURATION_S, WINDOWS, Policy, PolicyExample, Window
+from forensics.gaps.study import Change, GapStudy
+from forensics.ui.gap_tuning.answer import favoured_first
+from forensics.ui.shell.address import set_parameters
+from forensics.ui.widgets.bubbles import bubble
+from forensics.ui.widgets.markup import excerpt, muted, notice, nowrap, show, table, when
+from forensics.windows.descriptions import rule, title
+
+_DURATIONS_S = tuple(map(parse_duration, ("5m", "15m", "30m", "1h", "2h", "4h", "8h", "1d", "7d", "30d")))
+_TITLES: dict[Window, str] = {"session": "This session only", "envelope": "Envelope", "ttl": "Time to live"}
+_MOST_SURFACES = 20
+
+
+def show_policy(study: GapStudy, change: Change) -> None:
+    gap_s = st.radio("Gap to keep", favoured_first(change), format_func=in_words, horizontal=True)
+    surfaces = study.surfaces()
+    if surfaces:
+        st.caption(
+            "Each list that the app keeps can end with the session, or outlast it on purpose. An **envelope** keeps "
+            "the whole list until nothing is written for a while. A **time to live** drops each entry by its own age. "
+            "Choosing either says that this is intended, so the list no longer raises findings."
+        )
+    else:
+        notice("A policy for each list needs a ledger: load one with the messages. The gap can still be saved.")
+    chosen = {kind: _surface(study, kind, reader, gap_s) for kind, reader in list(surfaces.items())[:_MOST_SURFACES]}
+    if len(surfaces) > _MOST_SURFACES:
+        st.caption(f"Not shown: {counted(len(surfaces) - _MOST_SURFACES, 'more kind')}. A profile's file can name any.")
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name of the profile", "tuned", width=220)
+        profile = study.tuned_profile(name, gap_s, {kind: policy for kind, policy in chosen.items() if policy})
+        wants_saving = st.button("Save and use", type="primary")
+        st.download_button("Download as TOML", profile_toml(profile), "profile.toml", on_click="ignore")
+    if wants_saving:
+        try:
+            save_profile(profile)
+        except ForensicsError as error:
+            notice(str(error), "error")
+            return
+        set_parameters(profile=name, fixes=None, gap=None, to=None)
+        st.toast("Saved. Every page now uses this profile and its gap.")
+        st.rerun()
+
+
+def _surface(study: GapStudy, kind: str, reader: tuple[str, Definition] | None, gap_s: float) -> Policy | None:
+    """None leaves the list as the profile has it."""
+    key = f"policy-{study.case.info.evidence_id}-{study.case.info.ledger_kinds.index(kind)}"
+    duration_s = (reader and reader[1].duration) or USUAL_DURATION_S
+    with st.container(border=True, gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            now = f"Now: {rule(reader[1])}" if reader else "Not in the profile"
+            show(Markup("<b>{}</b><br>").format(excerpt(title(reader[0]) if reader else kind, 60)), muted(now))
+            window = st.segmented_control(
+                "Policy",
+                WINDOWS,
+                format_func=_TITLES.__getitem__,
+                key=key,
+                label_visibility="collapsed",
+                persist_state="session",
+            )
+            durations = sorted({duration_s, *_DURATIONS_S})
+            duration_s = st.selectbox(
+                "Duration",
+                durations,
+                durations.index(duration_s),
+                format_func=in_words,
+                key=f"{key}-duration",
+                label_visibility="collapsed",
+                width=110,
+                persist_state="session",
+            )
+        options = study.policy_options(kind, gap_s, duration_s)
+        rows = [
+            (
+                _TITLES[row["name"]] + ("" if row["name"] == "session" else f" of {in_words(duration_s)}"),
+                *(row["holding"], row["disagreeing"], row["items"]),
+                "–" if row["farthest_s"] is None else in_words(row["farthest_s"]),
+            )
+            for row in options.to_dicts()
+        ]
+        show(
+            table(
+                ["Under", "Turns that carry any", "…from an earlier session", "Entries in all", "Oldest carried"], rows
+            )
+        )
+        if unknown := max(options["no_evidence"]):
+            st.caption(f"At up to {counted(unknown, 'turn')} the ledger does not show what was carried.")
+        section = st.expander(
+            "What each would carry at one turn", key=f"{key}-example", type="compact", on_change="rerun"
+        )
+        if section.open:
+            with section:
+                _show_example(study.policy_example(kind, gap_s, duration_s))
+    return Policy(window, duration_s) if window else None
+
+
+def _show_example(example: PolicyExample | None) -> None:
+    if example is None:
+        st.caption("An envelope of this length carries nothing at any turn.")
+        return
+    rows = [
+        (
+            excerpt(entry["content"] or "", 110),
+            nowrap(when(entry["created_at"])),
+            *("✓" if entry[window] else "" for window in WINDOWS),
+        )
+        for entry in example.entries.to_dicts()
+    ]
+    part = f" The oldest and newest of {example.total:,} entries are shown." if example.total > len(rows) else ""
+    show(
+        muted(f"The turn at which the envelope reaches back furthest.{part}"),
+        bubble(example.turn, clipped=True),
+        table(["Entry", "Written", *_TITLES.values()], rows),
+    )

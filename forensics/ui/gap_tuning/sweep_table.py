@@ -1,0 +1,93 @@
+"""Every gap side by side, the pauses behind any point, and the fit."""
+
+import streamlit as st
+
+from forensics.charts.gap_axis import COSTS
+from forensics.charts.gap_figures import costs_figure, histogram_figure, sessions_figure
+from forensics.config.durations import in_words
+from forensics.gaps.pause_cues import SHORTEST_PAUSE_S
+from forensics.gaps.study import GapStudy, Sweep
+from forensics.gaps.sweep import DEFAULT_GAPS_S
+from forensics.ui.gap_tuning.pause_list import list_pauses
+from forensics.ui.widgets.markup import chart, notice, show, table
+
+_CHART, _POINT_GAP, _POINT_COST, _POINT_OPEN = "gap-costs", "gap-point", "gap-point-cost", "gap-point-open"
+
+
+def show_sweep(study: GapStudy, to_s: float) -> None:
+    now_s = study.rules.gap_s
+    sweep = study.sweep([*DEFAULT_GAPS_S, now_s, to_s])
+    has_costs = sweep.unclear_share is not None
+    st.markdown(
+        "**Cut too soon:** the gap splits a conversation that went on, so the bot loses the thread.  \n"
+        "**Held too long:** it joins two conversations, so the bot brings old context to the new one."
+    )
+    notice(sweep.remark, "info" if sweep.cheapest_s else "warning")
+    columns = st.columns(2 if has_costs else 1)
+    with columns[-1]:
+        chart(sessions_figure(sweep.gaps, now_s, to_s), "The number of sessions at each gap")
+    if has_costs:
+        with columns[0]:
+            figure = costs_figure(sweep.gaps, now_s, to_s)
+            chart(
+                figure,
+                "The two costs at each gap",
+                key=_CHART,
+                on_select=lambda: _open_point(sweep),
+                selection_mode="points",
+            )
+        _show_point(study, sweep)
+    with st.expander("The numbers"):
+        _show_numbers(study, sweep)
+
+    st.subheader("A second opinion", anchor=False)
+    st.caption(
+        "Short pauses lie inside a visit and long ones between visits, so a valley between them suggests a gap. "
+        "This does not read what was said: where it differs from the costs, trust the costs and your marks."
+    )
+    notice(study.second_opinion(), "info" if study.fit.recommended_s else "warning")
+    if study.fit.histogram.height:
+        chart(histogram_figure(study.fit, now_s, to_s), "The histogram of pauses, with the fitted curves and their cut")
+
+
+def _open_point(sweep: Sweep) -> None:
+    for point in st.session_state[_CHART]["selection"]["points"][:1]:
+        gap_s, cost = sweep.gaps["gap_s"][point["point_index"]], list(COSTS)[point["curve_number"]]
+        st.session_state.update({_POINT_GAP: gap_s, _POINT_COST: cost, _POINT_OPEN: True})
+
+
+def _show_point(study: GapStudy, sweep: Sweep) -> None:
+    section = st.expander("The conversations behind a point (click one above)", key=_POINT_OPEN, on_change="rerun")
+    if not section.open:
+        return
+    st.session_state.setdefault(_POINT_GAP, study.rules.gap_s)
+    with section:
+        with st.container(horizontal=True):
+            cost = st.selectbox(
+                "Pauses that are", list(COSTS), format_func=lambda name: COSTS[name][0], key=_POINT_COST, width=200
+            )
+            gap_s = st.selectbox(
+                "At a gap of", sweep.gaps["gap_s"].to_list(), format_func=in_words, key=_POINT_GAP, width=200
+            )
+        if cost == "cut_too_soon":
+            list_pauses(study, study.pauses(gap_s), "continued", "point")
+        else:
+            list_pauses(study, study.pauses(SHORTEST_PAUSE_S, gap_s), "new", "point")
+
+
+def _show_numbers(study: GapStudy, sweep: Sweep) -> None:
+    gaps = sweep.gaps
+    columns: dict[str, list[object]] = {
+        "Gap": [in_words(gap_s) for gap_s in gaps["gap_s"]],
+        "Sessions": gaps["sessions"].to_list(),
+        "Median turns": gaps["median_turns"].to_list(),
+        "Median length": [None if seconds is None else in_words(seconds) for seconds in gaps["median_duration_s"]],
+    }
+    if sweep.unclear_share is not None:
+        columns |= {title: gaps[name].to_list() for name, (title, _) in COSTS.items()}
+        columns["Unclear, split"] = gaps["unclear_split"].to_list()
+    if marks := study.mark_scores(gaps["gap_s"].to_list()):
+        columns["Marks matched"] = [f"{score.right:,} of {score.known:,}" for score in marks]
+    if labels := study.label_scores(gaps["gap_s"].to_list()):
+        columns["F1 on labels"] = [None if score.f1 is None else f"{score.f1:.1%}" for score in labels.scores]
+    show(table(list(columns), zip(*columns.values(), strict=True)))

@@ -1,0 +1,179 @@
+"""From a chosen export to a case: the preview, the options and the load itself."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from forensics.case.library import case_folder, new_case_id
+from forensics.config.errors import ForensicsError
+from forensics.config.progress import listening
+from forensics.ingest.columns.saved_mapping import mapping_toml, with_saved_mapping
+from forensics.ingest.load import load_case
+from forensics.ingest.options import LoadOptions
+from forensics.ingest.preview import Preview, preview
+from forensics.ui.load.column_guesses import TABLE_TITLES, open_questions, show_preview
+from forensics.ui.load.draft import Draft, current_draft, start_draft
+from forensics.ui.load.outcome import remember_load
+from forensics.ui.load.source_picker import Export
+from forensics.ui.shell.address import set_parameters
+from forensics.ui.shell.cases import close_cases, opening_parameters
+from forensics.ui.shell.sidebar import zones
+from forensics.ui.widgets.markup import muted, notice, show
+
+_ENCODINGS = {
+    "": "Detect it",
+    "utf-8": "UTF-8",
+    "utf-16": "UTF-16",
+    "cp1252": "Windows Western",
+    "cp1250": "Windows Central European",
+    "cp1251": "Windows Cyrillic",
+    "cp932": "Japanese (Shift JIS)",
+    "gb18030": "Chinese (GB 18030)",
+    "big5": "Chinese (Big5)",
+    "cp949": "Korean",
+}
+_SHARES = (1.0, 0.5, 0.25, 0.1, 0.05, 0.01)
+_MAPPING_PROBLEM, _CANCELLED = "load_mapping_problem", "load_cancelled"
+
+
+def show_load_form(export: Export) -> None:
+    draft = current_draft()
+    seen = _previewed(export, draft)
+    waiting_for = open_questions(seen, draft)
+    # Above the preview, so that a clean export is one click with no scrolling.
+    with st.container(horizontal=True, vertical_alignment="center"):
+        label = "Replace the case's data" if draft.replaces else "Load"
+        pressed = st.button(label, type="primary", disabled=bool(waiting_for), key="load_now")
+        show(muted(f"Still needed: {', '.join(waiting_for)}." if waiting_for else "Ready. Check the columns below."))
+        if _without_answers(draft.options) != draft.options:
+            st.button("Forget my answers", type="tertiary", on_click=_forget_answers, args=(draft,))
+    if pressed and not waiting_for:
+        _load(export, draft)
+    elif st.session_state.pop(_CANCELLED, False):
+        notice("Cancelled. Unless it was already saving, the load has changed nothing.")
+    show_preview(seen, draft)
+    _show_options(export, draft)
+
+
+def _previewed(export: Export, draft: Draft) -> Preview:
+    fingerprint = export.fingerprint(draft)
+    if draft.previewed is None or draft.previewed[0] != fingerprint:
+        try:
+            with export.opened(draft) as (sources, options):
+                seen = preview(sources, options)
+        except ForensicsError as error:
+            seen = Preview([], [str(error)])
+        if not seen.tables:
+            return seen  # not kept, so that trying again finds a database that has come up
+        draft.previewed = fingerprint, seen
+    return draft.previewed[1]
+
+
+def _show_options(export: Export, draft: Draft) -> None:
+    options = draft.options
+    name, zone, encoding, share = st.columns(4)
+    name.text_input(
+        "Name of the case",
+        max_chars=80,
+        placeholder="As the export is named",
+        **draft.bound("name", options.name or "", lambda text: draft.change(name=text.strip() or None)),
+    )
+    zone.selectbox(
+        "Times without a zone are in",
+        list(dict.fromkeys([*zones(), options.timezone])),
+        **draft.bound("timezone", options.timezone, lambda chosen: draft.change(timezone=chosen)),
+    )
+    encoding.selectbox(
+        "Encoding of text files",
+        list(dict.fromkeys([*_ENCODINGS, options.encoding or ""])),
+        format_func=lambda codec: _ENCODINGS.get(codec, codec),
+        **draft.bound("encoding", options.encoding or "", lambda codec: draft.change(encoding=codec or None)),
+    )
+    share.selectbox(
+        "Users to keep",
+        list(dict.fromkeys([*_SHARES, options.sample_users or 1.0])),
+        format_func=lambda kept: "All" if kept == 1 else f"A sample of {kept * 100:g}%",
+        help="A sample takes whole users, the same ones each time. Enough for tuning the gap on a very large log.",
+        **draft.bound(
+            "share", options.sample_users or 1.0, lambda kept: draft.change(sample_users=None if kept == 1 else kept)
+        ),
+    )
+    with st.expander("A saved mapping, and what each file holds" if export.uploads[1:] else "A saved mapping"):
+        key = f"saved_mapping_{draft.token}"
+        st.file_uploader("The file saved after an earlier load", key=key, on_change=_use_mapping, args=(draft, key))
+        if export.uploads[1:]:
+            _ask_what_files_hold(export, draft)
+    if problem := st.session_state.pop(_MAPPING_PROBLEM, None):
+        notice(problem, "error")
+
+
+def _ask_what_files_hold(export: Export, draft: Draft) -> None:
+    for upload in export.uploads:
+        name, choice = st.columns(2, vertical_alignment="center")
+        name.text(upload.name)
+        choice.selectbox(
+            "This file holds",
+            ["", "ledger", "requests", "retrievals"],
+            format_func=lambda table: TABLE_TITLES.get(table, "Whatever it looks like"),
+            label_visibility="collapsed",
+            **draft.bound(
+                f"holds_{upload.file_id}",
+                draft.side_tables.get(upload.file_id, ""),
+                partial(draft.side_tables.__setitem__, upload.file_id),
+            ),
+        )
+
+
+def _use_mapping(draft: Draft, key: str) -> None:
+    if saved := st.session_state[key]:
+        _forget_answers(draft)
+        try:
+            draft.options = with_saved_mapping(draft.options, saved.getvalue(), saved.name)
+        except ForensicsError as error:
+            st.session_state[_MAPPING_PROBLEM] = str(error)
+
+
+def _forget_answers(draft: Draft) -> None:
+    draft.options = _without_answers(draft.options)
+
+
+def _without_answers(options: LoadOptions) -> LoadOptions:
+    return replace(options, mapping={}, roles={}, date_order=None, encoding=None)
+
+
+@contextmanager
+def _progress_in_place() -> Iterator[None]:
+    """Cancelling with the shell's own bar would clear the page, and the uploads with it."""
+    slot = st.empty()
+    row = slot.container(horizontal=True, vertical_alignment="bottom")
+    bar = row.progress(0.0, text="Reading the export…")
+    row.button("Cancel", key="cancel_load", on_click=st.session_state.update, args=({_CANCELLED: True},))
+
+    def update(step: str, fraction: float | None) -> None:
+        bar.progress(min(fraction or 0.0, 1.0), text=f"{step}…")
+
+    try:
+        with listening(update):
+            yield
+    except ForensicsError:
+        slot.empty()
+        raise
+
+
+def _load(export: Export, draft: Draft) -> None:
+    case_id = draft.replaces or new_case_id()
+    try:
+        with _progress_in_place(), export.opened(draft) as (sources, options):
+            info = load_case(sources, case_folder(case_id), options)
+    except ForensicsError as error:
+        notice(str(error), "error")
+        return
+    if draft.replaces:
+        close_cases()
+    remember_load(case_id, mapping_toml(draft.options, info))
+    start_draft()
+    set_parameters(**opening_parameters(case_id))
+    st.rerun()

@@ -1,0 +1,81 @@
+"""Ties as written beside as fetched, and the cure that suits the ids."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+from markupsafe import Markup
+
+from forensics.analysis import Analysis
+from forensics.review.findings import FindingSet
+from forensics.ui.shell.address import parameter, set_parameters
+from forensics.ui.widgets.bubbles import bubble, side_by_side
+from forensics.ui.widgets.markup import grade_badge, link, muted, show, user_link
+from forensics.ui.widgets.paging import page_offset
+
+_PER_PAGE = 8
+_MOST_ROWS = 6
+_CURES = {
+    "integer": (
+        "The ids are whole numbers, so they can break the tie. Add the id to the history query, in the same direction:",
+        "ORDER BY created_at DESC, id DESC",
+    ),
+    "random": (
+        "The ids are random, so ordering by them would not help. Add a column that rises with each insert, and use it:",
+        "ORDER BY created_at DESC, sequence DESC",
+    ),
+    "missing": (
+        "The export has no ids. If the table has one that rises with each insert, order by it too; if not, add one:",
+        "ORDER BY created_at DESC, id DESC",
+    ),
+}
+
+
+def as_fetched_switch(analysis: Analysis) -> None:
+    st.session_state["as_fetched"] = analysis.rules.as_fetched
+    st.toggle(
+        "The file is in the order that the app's own query returned",
+        key="as_fetched",
+        help="Then an answer that stands before its question in the file is a swap that really happened.",
+        on_change=lambda: set_parameters(fetched="1" if st.session_state["as_fetched"] else None),
+    )
+
+
+def show_cure(analysis: Analysis) -> None:
+    advice, sql = _CURES[analysis.case.info.id_type]
+    st.subheader("The cure", anchor=False)
+    st.markdown(advice)
+    st.code(sql, "sql")
+
+
+def show_ties(analysis: Analysis, ties: FindingSet, row: Mapping[str, Any] | None) -> None:
+    """Those of the user whom the person was looking at come first, nearest to `row` first."""
+    st.subheader("The ties", anchor=False)
+    chosen = []
+    if (user := parameter("user")) is not None:
+        chosen = ties.where(user_id=[user]).nearest(row["key"] if row else 0, 3).to_dicts()
+    listing = st.container()
+    page = ties.frame(_PER_PAGE, page_offset(ties.count(), _PER_PAGE, "ties")).to_dicts()
+    for tie in [*chosen, *(tie for tie in page if tie not in chosen)]:
+        with listing.container(border=True):
+            _show_tie(analysis, tie)
+
+
+def _show_tie(analysis: Analysis, tie: Mapping[str, Any]) -> None:
+    keys = tie["message_keys"][:_MOST_ROWS]
+    rows = {row["key"]: row for row in analysis.rows(keys).to_dicts()}
+    in_file = analysis.reader.in_file_order(keys) if analysis.rules.as_fetched else keys
+    if in_file != keys:
+        label, fetched = "As the query returned them", in_file
+    else:
+        label, fetched = "Answer first, as sent" if tie["grade"] == "observed" else "As they can be fetched", keys[::-1]
+    columns = (
+        muted(heading) + Markup("").join(bubble(rows[key], clipped=True) for key in order)
+        for heading, order in (("As written", keys), (label, fetched))
+    )
+    show(
+        Markup("<p style='margin-bottom:0.3rem'>{} {} · {} {}</p>").format(
+            grade_badge(tie["grade"]), user_link(tie), tie["summary"], link("Review", "findings", finding=tie["id"])
+        ),
+        side_by_side(*columns),
+    )

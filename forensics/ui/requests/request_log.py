@@ -1,0 +1,143 @@
+"""The request log: one turn's request at a time, and the window over all of them."""
+
+from bisect import bisect_left, bisect_right
+
+import streamlit as st
+from markupsafe import Markup
+
+from forensics.analysis import Analysis
+from forensics.charts.history_lengths import lengths_figure
+from forensics.checks.registry import all_checks
+from forensics.config.wording import counted
+from forensics.requests.window_fit import length_in_words
+from forensics.ui.shell.address import set_parameters
+from forensics.ui.shell.place import follow_click, go_to
+from forensics.ui.widgets.finding_card import finding_line
+from forensics.ui.widgets.markup import chart, excerpt, muted, notice, owned_row_link, row_link, show, table, when
+from forensics.ui.widgets.model_view import show_model_view
+
+NEEDS_REQUESTS = (
+    "This needs what the model was sent. Load a request log on the Load page, or paste one captured "
+    "prompt at its turn: Conversation, then “What the model saw”."
+)
+_MOST_LISTED = 300
+_MOST_IDS = 50
+
+
+def show_sent(analysis: Analysis, key: int | None) -> None:
+    kinds = [kind for kind, check in all_checks().items() if check.family == "requests"]
+    scanned = analysis.scan([*kinds, "cross_user_leak"])
+    # A leak that cites the ledger was not found in a request.
+    findings = scanned.where(grade=["observed", "suspect"], ledger_keys=[[]])
+    listed = findings.frame(_MOST_LISTED).to_dicts()
+    if key is None:
+        key = listed[0]["key"] if listed else analysis.sent.first_turn_with_request()
+    _show_unchecked(analysis)
+    for run in scanned.runs:
+        if run.status == "failed":
+            notice(f"The check “{all_checks()[run.kind].title}” failed: {run.reason}", "error")
+    if key is None:
+        return
+    turn = analysis.rows([analysis.sent.turn_of(key)]).row(0, named=True)
+    here = [
+        found
+        for found in findings.where(stream=[turn["stream"]]).frame(_MOST_LISTED).to_dicts()
+        if turn["key"] in found["covers"]
+    ]
+
+    picker, earlier, later = st.columns([5, 1.6, 1.6], vertical_alignment="bottom")
+    by_id = {finding["id"]: finding for finding in (*listed, *here)}
+    st.session_state["request_finding"] = here[0]["id"] if here else None
+
+    def open_chosen() -> None:
+        if chosen := st.session_state["request_finding"]:
+            go_to(analysis, by_id[chosen]["key"])
+
+    picker.selectbox(
+        f"{counted(findings.count(), 'finding')} in the requests",
+        list(by_id),
+        format_func=lambda name: (
+            f"{all_checks()[by_id[name]['kind']].title} · {by_id[name]['user_id'][:30]} · {when(by_id[name]['at'])}"
+        ),
+        placeholder="Go to one" if by_id else "Nothing that was sent disagrees with the store",
+        disabled=not by_id,
+        key="request_finding",
+        on_change=open_chosen,
+    )
+    keys = analysis.sent.turns_with_requests(turn["stream"])
+    steps = (
+        (earlier, "Previous turn", "chevron_left", keys[: bisect_left(keys, turn["key"])][-1:]),
+        (later, "Next turn", "chevron_right", keys[bisect_right(keys, turn["key"]) :][:1]),
+    )
+    for column, label, icon, target in steps:
+        column.button(
+            label,
+            icon=f":material/{icon}:",
+            disabled=not target,
+            on_click=go_to,
+            args=(analysis, *target),
+            width="stretch",
+        )
+    show(
+        Markup("<p style='margin:0 0 0.3rem'>{} · {}</p>").format(
+            owned_row_link(turn), muted(when(turn["created_at"]))
+        ),
+        *map(finding_line, here),
+    )
+    show_model_view(analysis, turn["key"])
+
+
+def show_window(analysis: Analysis) -> None:
+    fit = analysis.sent.window()
+    if fit.lengths.is_empty():
+        _show_unchecked(analysis)
+        return
+    declared = "The profile declares no size"
+    if fit.declared:
+        declared = f"The profile declares {counted(fit.declared.size or 0, fit.declared.unit.removesuffix('s'))}"
+    plateaus = fit.plateaus()
+    if inferred := fit.inferred():
+        found = f"The app sends {inferred}."
+    elif plateaus.height > 1:
+        found = "Full windows have more than one length, as when history is trimmed by tokens."
+    else:
+        found = f"Too few windows are full to infer a size. The longest has {counted(fit.longest('rows'), 'row')}."
+    show(Markup("<b>{}.</b> {}").format(declared, found))
+
+    def open_clicked() -> None:
+        follow_click(analysis, "history_lengths")
+        set_parameters(view="sent")
+
+    chart(
+        lengths_figure(fit),
+        "Requests by the length of their history",
+        key="history_lengths",
+        on_select=open_clicked,
+        selection_mode="points",
+    )
+    st.caption(
+        "A full window left older rows out, so its length shows the app's limit. Click a bar to open an example."
+    )
+    examples = {row["key"]: row for row in analysis.rows(plateaus["key"].to_list()).to_dicts()}
+    rows = [
+        [
+            length_in_words(each["rows"], each["exchanges"]),
+            each["requests"],
+            when(each["first_at"]),
+            when(each["last_at"]),
+            row_link(examples[each["key"]]["id"], examples[each["key"]], "requests"),
+        ]
+        for each in plateaus.to_dicts()
+    ]
+    if rows:
+        show(table(["Full window", "Requests", "First", "Last", "Example"], rows))
+
+
+def _show_unchecked(analysis: Analysis) -> None:
+    if warning := analysis.sent.warning():
+        lists = [
+            Markup("<br>{}").format(muted(excerpt(f"{cause.capitalize()}: {', '.join(ids[:_MOST_IDS])}", 300)))
+            for cause, ids in analysis.sent.unchecked().items()
+            if ids
+        ]
+        notice(Markup("{}{}").format(warning, Markup("").join(lists)), "warning")

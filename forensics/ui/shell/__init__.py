@@ -1,0 +1,1 @@
+"""What every page shares: the sidebar, the address and the open case."""

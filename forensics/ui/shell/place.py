@@ -1,0 +1,114 @@
+"""Where the person is looking: the user, conversation and row in the address."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from forensics.analysis import Analysis
+from forensics.config.selection import Selection
+from forensics.config.wording import counted
+from forensics.review.findings import FindingSet
+from forensics.ui.shell.address import PLACE, parameter, place, set_parameters
+from forensics.ui.widgets.markup import notice
+
+_KEY = "place_key"
+
+
+def go_to(analysis: Analysis, key: int) -> None:
+    row = analysis.rows([key]).row(0, named=True)
+    # An export may use an id twice in a conversation, and the address can only name the first.
+    st.session_state[_KEY] = key
+    set_parameters(**place(row, row["id"]))
+
+
+def follow_click(analysis: Analysis, chart_key: str) -> None:
+    """Go to the clicked point of a chart whose customdata is a message key."""
+    if points := st.session_state[chart_key]["selection"]["points"]:
+        key = points[0]["customdata"]
+        go_to(analysis, int(key[0] if isinstance(key, list) else key))
+
+
+def addressed_row(analysis: Analysis) -> dict[str, Any] | None:
+    """The row that the address names, if it names one that exists."""
+    if (message_id := parameter("row")) is None:
+        return None
+    rows = analysis.reader.with_id(message_id, _addressed_owner())
+    if rows.is_empty():  # a finding may cite another user's row
+        rows = analysis.reader.with_id(message_id, Selection())
+    if rows.is_empty():
+        notice(f"The link names row {message_id[:60]!r}, which this case does not have.", "warning")
+        set_parameters(row=None)
+        return None
+    clicked = rows.filter(key=st.session_state.get(_KEY, -1))
+    if rows.height > 1 and clicked.is_empty():
+        notice(f"Several rows have the id {message_id[:60]!r}. The first is shown.", "warning")
+    row = (clicked if clicked.height else rows).row(0, named=True)
+    set_parameters(**place(row, message_id))
+    return row
+
+
+def choose_stream(analysis: Analysis, bar: DeltaGenerator) -> dict[str, Any]:
+    """Draw the user and conversation pickers in `bar`, and return the stream's row. Call addressed_row first."""
+    streams = analysis.reader.streams(_addressed_owner())
+    if streams.is_empty():
+        notice("The link names a user or conversation that this case does not have.", "warning")
+        set_parameters(**dict.fromkeys(PLACE))
+    if parameter("user") is None:
+        set_parameters(**place(_first_to_read(analysis)))
+        streams = analysis.reader.streams(_addressed_owner())
+    stream = streams.row(0, named=True)
+
+    text = bar.text_input("Find a user", placeholder="Part of an id", type="search", key="find_user", width=170)
+    users = {(user["user_id"], user["tenant_id"]): user for user in analysis.reader.users(text).to_dicts()}
+    current = (stream["user_id"], stream["tenant_id"])
+    if text and st.session_state.get("searched_user") != text and users and current not in users:
+        st.session_state["searched_user"] = text
+        set_parameters(**place(next(iter(users.values()))))
+        st.rerun()
+    st.session_state["searched_user"], st.session_state["chosen_user"] = text, current
+    bar.selectbox(
+        "User" if users else "User (none matches)",
+        list(dict.fromkeys([current, *users])),
+        format_func=lambda user: user[0] if user[1] is None else f"{user[0]} ({user[1]})",
+        key="chosen_user",
+        on_change=lambda: set_parameters(**place(users.get(st.session_state["chosen_user"], stream))),
+    )
+    own = analysis.reader.streams(Selection(user=stream["user_id"], tenant=stream["tenant_id"]))
+    if own.height > 1:
+        by_number = {each["stream"]: each for each in own.to_dicts()} | {stream["stream"]: stream}
+        st.session_state["chosen_stream"] = stream["stream"]
+        bar.selectbox(
+            "Conversation",
+            list(by_number),
+            format_func=lambda number: _conversation_name(by_number[number]),
+            key="chosen_stream",
+            on_change=lambda: set_parameters(**place(by_number[st.session_state["chosen_stream"]])),
+        )
+    return stream
+
+
+def first_to_look_at(findings: FindingSet | None) -> int | None:
+    """The key of the worst finding that the rows themselves show, preferring a repeat: that is what users report."""
+    if findings is None:
+        return None
+    shown = findings.where(grade=["observed", "suspect"], severity=["high", "medium"]).frame(100)
+    is_repeat = pl.col("kind").str.starts_with("re_") | (pl.col("kind") == "stuck_reply")
+    return next(iter(shown.sort(~is_repeat, maintain_order=True)["key"]), None)
+
+
+def _addressed_owner() -> Selection:
+    return Selection(user=parameter("user"), tenant=parameter("tenant"), conversation=parameter("conversation"))
+
+
+def _first_to_read(analysis: Analysis) -> Mapping[str, Any]:
+    """The user with the most that needs a look, if that is known without waiting; else the busiest."""
+    if analysis.is_quick_to_scan() and (worst := analysis.scan().most_troubled()):
+        return worst
+    return analysis.reader.users("").row(0, named=True)
+
+
+def _conversation_name(stream: Mapping[str, Any]) -> str:
+    return f"{stream['conversation_id'] or '(none)'} · {counted(stream['end_key'] - stream['first_key'], 'message')}"

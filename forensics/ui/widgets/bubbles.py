@@ -1,0 +1,53 @@
+"""Messages as chat bubbles."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from markupsafe import Markup
+
+from forensics.ui.widgets.markup import excerpt, muted, row_link, verbatim, when
+
+LONGEST_SHOWN = 20_000
+_CLIPPED = 400
+
+
+def bubble(
+    row: Mapping[str, Any],
+    *,
+    text: Markup | None = None,
+    tags: Markup | str = "",
+    footer: Markup | str = "",
+    selected: bool = False,
+    clipped: bool = False,
+    linked: bool = True,
+) -> Markup:
+    """One row with timeline.lookup.ROW_COLUMNS. `text` stands in for its content, as when words are marked."""
+    content: str = row["content"] or ""
+    limit = _CLIPPED if clipped else LONGEST_SHOWN
+    body = verbatim(content[:limit] if text is None else text) if content else muted("(empty)")
+    if text is None and len(content) > limit:
+        rest = "in the conversation" if clipped else "on the SQL page"
+        body += muted(f"… {len(content) - limit:,} more characters {rest}")
+    header = Markup("<header><b>{}</b>{}{}{}</header>").format(
+        row["role"].capitalize(),
+        row_link(row["id"], row) if linked else muted(excerpt(row["id"], 24)),
+        muted(when(row["created_at"]) + (" (estimated)" if row.get("time_estimated") else "")),
+        tags,
+    )
+    return Markup("<div class='cf-message cf-{} {}'>{}{}{}</div>").format(
+        row["role"],
+        "cf-selected" if selected else "",
+        header,
+        body,
+        Markup("<footer>{}</footer>").format(footer) if footer else "",
+    )
+
+
+def rule(text: Markup | str, tone: str = "neutral") -> Markup:
+    """A labelled line between messages."""
+    return Markup("<div class='cf-rule cf-{}'><span>{}</span></div>").format(tone, text)
+
+
+def side_by_side(*columns: Markup) -> Markup:
+    cells = Markup("").join(Markup("<div>{}</div>").format(column) for column in columns)
+    return Markup("<div class='cf-columns'>{}</div>").format(cells)

@@ -1,0 +1,164 @@
+"""What the model saw at one turn, beside the stored transcript."""
+
+import streamlit as st
+from markupsafe import Markup
+
+from forensics.analysis import Analysis
+from forensics.config.errors import ForensicsError
+from forensics.config.wording import counted
+from forensics.requests.sent import Block, Line, ModelView, Row, SentMessage
+from forensics.ui.widgets.bubbles import LONGEST_SHOWN, bubble, rule, side_by_side
+from forensics.ui.widgets.markup import badge, excerpt, fold, muted, notice, owned_row_link, row_link, show, verbatim
+
+_MOST_LINES = 200
+_MOST_BLOCK_ITEMS = 40
+_MARKS = {
+    "missing": ("stale", "Stored, but not sent."),
+    "extra": ("stale", "Sent, but not among this conversation's earlier rows."),
+    "swapped": ("stale", "Sent in another place than it was written."),
+    "stale": ("stale", "From before this session."),
+    "orphan": ("stale", "A tool call without its result, or a result without its call."),
+    "altered": ("neutral", "The stored text in a template, cut short or masked."),
+}
+_ORIGINS = {
+    "example": ("neutral", "A fixed example: other requests carry it too."),
+    "summary": ("neutral", "Reads as a summary of earlier turns."),
+    "held": ("neutral", "The store has this elsewhere, or in other words."),
+    "foreign": ("stale", "Belongs to another user or tenant:"),
+    "unstored": ("stale", "The store does not hold this."),
+}
+
+
+def show_model_view(analysis: Analysis, turn_key: int) -> None:
+    recorded = analysis.sent.recorded(turn_key)
+    view = recorded if recorded and _wants_recorded(analysis) else analysis.sent.rebuilt(turn_key)
+    show(_headline(view, analysis))
+    if view.doubt:
+        notice(view.doubt, "warning")
+    _prompt_box(analysis, view.turn["key"], is_open=view.basis in ("example", "unknown"))
+    if view.blocks:
+        title = "Ledger text in the request" if view.basis == "recorded" else "Injected beside the history"
+        show(Markup("<b>{}</b>").format(title), *(_block(block, view.turn) for block in view.blocks))
+    lines = view.lines[-_MOST_LINES:]
+    unlisted = view.older_rows + sum(bool(line.stored) + line.skipped for line in view.lines[:-_MOST_LINES])
+    sent_title = "Sent to the model" if view.basis == "recorded" else "Would be sent"
+    show(
+        side_by_side(Markup("<b>Stored</b>"), Markup("<b>{}</b>").format(sent_title)),
+        rule(muted(f"{counted(unlisted, 'older row')} not shown")) if unlisted else "",
+        *(_line(line, view.turn) for line in lines),
+    )
+
+
+def _wants_recorded(analysis: Analysis) -> bool:
+    """A fix cannot change a record, so flipping one turns to the rebuilt view."""
+    is_trying = bool(analysis.settings.fixes)
+    chosen = st.segmented_control(
+        "Source",
+        ["Recorded", "Rebuilt from the profile"],
+        default="Rebuilt from the profile" if is_trying else "Recorded",
+        required=True,
+        key=f"model_source_{is_trying}",
+        label_visibility="collapsed",
+    )
+    return chosen == "Recorded"
+
+
+def _headline(view: ModelView, analysis: Analysis) -> Markup:
+    rows = [message for message in view.messages if message.key not in (None, view.turn["key"])]
+    facts = [f"{counted(len(rows), 'stored row')} of history"]
+    history = analysis.rules.profile.history
+    if view.basis == "recorded" and analysis.rules.profile_applies and history.window == "last":
+        facts[0] += f" (the profile declares {counted(history.size or 0, history.unit.removesuffix('s'))})"
+    facts += [f"{name} {value[:60]}" for name, value in (("model", view.model), ("epoch", view.epoch)) if value]
+    marks = [_mark(mark, f"{count:,} {mark}") for mark, count in view.counts().items() if count]
+    if not marks and view.basis == "recorded":
+        marks = [badge("matches the store", "current")]
+    return Markup("<b>{}</b> {}<br>{}").format(
+        excerpt(view.source, 200), Markup(" ").join(marks), muted(" · ".join(facts))
+    )
+
+
+def _mark(mark: str, label: str | None = None) -> Markup:
+    return badge(label or mark, *_MARKS[mark])
+
+
+def _line(line: Line, turn: Row) -> Markup:
+    if line.skipped:
+        return rule(muted(f"{counted(line.skipped, 'more row')} missing"), "stale")
+    is_turn = bool(line.stored and line.stored["key"] == turn["key"])
+    stored = bubble(line.stored, selected=is_turn) if line.stored else _origin(line.sent)
+    return side_by_side(stored, _sent(line.sent, turn) if line.sent else _hole(_mark("missing"), "stale"))
+
+
+def _hole(text: Markup, tone: str) -> Markup:
+    return Markup("<div class='cf-hole cf-{}'>{}</div>").format(tone, text)
+
+
+def _origin(message: SentMessage | None) -> Markup:
+    if message is None or message.origin is None:
+        return Markup()
+    tone, meaning = _ORIGINS[message.origin]
+    links = " " + owned_row_link(message.foreign_row) if message.foreign_row else ""
+    return _hole(muted(meaning) + links, tone)
+
+
+def _sent(message: SentMessage, turn: Row) -> Markup:
+    tags = [_mark(mark) for mark in message.marks]
+    if message.makes_calls:
+        tags.append(muted(counted(message.makes_calls, "tool call")))
+    text = message.content[:LONGEST_SHOWN] + ("…" if len(message.content) > LONGEST_SHOWN else "")
+    return Markup("<div class='cf-message cf-{}'><header><b>{}</b>{}{}</header>{}</div>").format(
+        message.role,
+        message.role.capitalize(),
+        row_link(message.id, turn) if message.id else "",
+        Markup("").join(tags),
+        verbatim(text),
+    )
+
+
+def _block(block: Block, turn: Row) -> Markup:
+    tags = [] if block.basis == "recorded" else [badge("modelled", hint="Messages stand in for the missing ledger.")]
+    if block.value is not None:
+        tags.append(badge(f"turn {block.value}"))
+    if block.stale:
+        stale = counted(block.stale, "stale row") + " counted" if block.value else f"{block.stale:,} stale"
+        tags.append(badge(stale, "stale", _MARKS["stale"][1]))
+    shown = block.items[-_MOST_BLOCK_ITEMS:]
+    items = [
+        Markup("<li>{} {} {}</li>").format(
+            excerpt(item.content, 300),
+            row_link(item.message_id, turn) if item.message_id else "",
+            badge("stale", "stale") if item.stale and block.stale < len(block.items) else "",
+        )
+        for item in shown
+    ]
+    if more := len(block.items) - len(shown):
+        items.insert(0, Markup("<li>{}</li>").format(muted(f"{more:,} older ones")))
+    if block.instruction:
+        tags.append(muted(f"Tells the model: “{block.instruction}”"))
+    line = Markup("{} {}").format(excerpt(block.title, 60), Markup(" ").join(tags))
+    return fold(line, Markup("<ul>{}</ul>").format(Markup("").join(items)) if items else Markup())
+
+
+def _prompt_box(analysis: Analysis, key: int, *, is_open: bool) -> None:
+    is_kept = any(prompt.key == key for prompt in analysis.rules.prompts)
+    label = "Replace or remove the captured prompt" if is_kept else "Paste the prompt that you captured at this turn"
+    with st.expander(label, expanded=is_open), st.form(f"prompt_{key}_{is_kept}", border=False):
+        text = st.text_area(
+            "Captured prompt",
+            placeholder='A JSON array of role and content, an object with "messages", or User: and Assistant: lines',
+            label_visibility="collapsed",
+            key=f"prompt_text_{key}_{is_kept}",
+        )
+        with st.container(horizontal=True):
+            is_saved = st.form_submit_button("Use as this turn's request", type="primary")
+            is_removed = is_kept and st.form_submit_button("Remove")
+        if is_saved or is_removed:
+            try:
+                if is_saved:
+                    analysis.sent.check_prompt(text)
+                analysis.prompts.save(key, text if is_saved else None)
+            except ForensicsError as error:
+                notice(str(error), "error")
+            else:
+                st.rerun()

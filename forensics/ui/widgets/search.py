@@ -1,0 +1,61 @@
+"""Results of a search of users and of text."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import Any
+
+from markupsafe import Markup
+
+from forensics.analysis import Analysis
+from forensics.config.selection import EVERYTHING, Selection
+from forensics.config.wording import counted
+from forensics.ui.widgets.marking import marked
+from forensics.ui.widgets.markup import excerpt, midnight, muted, nowrap, row_link, show, table, user_link, when
+
+_MOST_SHOWN = 10
+_CONTEXT = 70
+
+
+def on_day(day: date | None) -> Selection:
+    """That day in the display time zone."""
+    if day is None:
+        return EVERYTHING
+    start = midnight(day)
+    return Selection(since=start, until=start + timedelta(days=1))
+
+
+def show_matching_users(analysis: Analysis, text: str, dates: Selection) -> None:
+    def that_day(user: Mapping[str, Any]) -> Markup:
+        first = analysis.reader.first_row_since(replace(dates, user=user["user_id"], tenant=user["tenant_id"]))
+        return row_link(first["id"], first) + " " + muted(when(first["created_at"])) if first else muted("no message")
+
+    if users := analysis.reader.users(text).head(_MOST_SHOWN).to_dicts():
+        rows = ([user_link(user), user["messages"], that_day(user) if dates.since else ""] for user in users)
+        show(table(["Users with that in their id", "Messages", "First row that day" if dates.since else ""], rows))
+
+
+def show_matching_rows(analysis: Analysis, text: str, keys: range | None = None, dates: Selection = EVERYTHING) -> None:
+    rows, total = analysis.reader.search(text, keys, dates)
+    if not total:
+        show(muted("No message has that id, or that text word for word. Try fewer words."))
+        return
+    cells = (
+        [
+            row_link(row["id"], row),
+            nowrap(user_link(row)),
+            nowrap(when(row["created_at"])),
+            row["role"],
+            _around(row["content"], text),
+        ]
+        for row in rows.head(2 * _MOST_SHOWN).to_dicts()
+    )
+    latest = f"; the latest {2 * _MOST_SHOWN} are shown" if total > 2 * _MOST_SHOWN else ""
+    show(table(["Row", "User", "Time", "Role", "Text"], cells), muted(f"{counted(total, 'matching message')}{latest}."))
+
+
+def _around(content: str, text: str) -> Markup:
+    if (match := re.search(re.escape(text), content, re.IGNORECASE)) is None:
+        return excerpt(content)
+    return Markup("<bdi>{}</bdi>").format(marked(content, [match.span()], _CONTEXT))

@@ -1,0 +1,80 @@
+import random
+import uuid
+from unittest.mock import patch
+
+import pytest
+
+import forensics
+from forensics.config.progress import listening
+from forensics.ingest.columns import staging
+from forensics.ingest.store import bulk
+from tests.cases import chat, write_rows
+
+
+def stored(case):
+    return [case.db.rows(f"FROM {table}") for table in ("streams", "messages", "ledger", "rejected")]
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    def shrink_the_bounds():
+        monkeypatch.setattr(bulk, "RELAY_BYTES", 0)
+        monkeypatch.setattr(bulk, "_SHARE_OF_MEMORY", 1e-9)
+
+    return shrink_the_bounds
+
+
+@pytest.mark.parametrize("ids", ["integer", "random", "missing"])
+def test_an_export_too_large_for_memory_gives_the_same_case(tmp_path, as_if_large, ids):
+    chance = random.Random(1)
+    rows = [
+        row | {"integer": {"id": n}, "random": {"id": uuid.UUID(int=chance.getrandbits(128))}, "missing": {}}[ids]
+        for n in range(600)
+        for row in chat(
+            (chance.choice(["user", "assistant"]), f"Text {n}", chance.randrange(40)), user=f"u{chance.randrange(9)}"
+        )
+    ]
+    export = tmp_path / "export"
+    export.mkdir()
+    write_rows(export / "messages.csv", [*rows, rows[0], rows[1] | {"created_at": "soon"}])
+    write_rows(export / "ledger.csv", [{"user_id": "u3", "kind": "topic", "content": "Tea", "created_at": 5}])
+    in_memory = stored(forensics.load(export))
+
+    as_if_large()
+    with patch.object(bulk, "_run_long", wraps=bulk._run_long) as run_long:
+        case = forensics.load(export, case=tmp_path / "case")
+    assert sum("INTO evidence.messages" in call.args[1] for call in run_long.call_args_list) > 5
+    assert stored(case) == in_memory
+    assert sorted(path.name for path in case.folder.iterdir()) == [".lock", "evidence.duckdb"]
+
+
+def test_a_malformed_row_in_a_large_file_is_rejected_with_its_line(tmp_path, as_if_large):
+    export = write_rows(tmp_path / "messages.csv", chat(*[("user", "Hi"), ("assistant", "Hello")] * 2000))
+    export.write_bytes(export.read_bytes() + b"ann,user,one,cell,too many\r\n")
+    as_if_large()
+    case = forensics.load(export)
+    assert case.info.message_count == 4000
+    assert case.db.rows("SELECT place FROM rejected") == [("line 4002",)]
+
+
+def test_a_large_file_whose_texts_look_like_rows_is_not_read_row_by_row(tmp_path, monkeypatch):
+    text = "A table:\r\n" + "ann,user,Hi,2026-03-01 12:00:00\r\n" * 3000
+    export = write_rows(tmp_path / "messages.csv", chat(*[("user", text), ("assistant", text)] * 100))
+    assert export.stat().st_size > bulk.RELAY_BYTES
+    monkeypatch.delattr(staging, "_stage_batches")
+    assert forensics.load(export).db.rows("SELECT content, count(*) FROM messages GROUP BY 1") == [(text, 200)]
+
+
+def test_reading_a_large_file_can_be_cancelled(tmp_path, as_if_large):
+    export = write_rows(tmp_path / "messages.csv", chat(("user", "Hi"), ("assistant", "Hello")))
+    as_if_large()
+    steps = []
+
+    def cancel_while_copying(step, fraction):
+        steps.append(step)
+        if steps.count(staging.READING) == 2:
+            raise KeyboardInterrupt
+
+    with listening(cancel_while_copying), pytest.raises(KeyboardInterrupt):
+        forensics.load(export, case=tmp_path / "case")
+    assert not (tmp_path / "case").exists()

@@ -34,7 +34,7 @@ def find_tables(sources: Sequence[Source], context: LoadContext, limit: int | No
     ownerless: list[RawTable] = []
     for source, table in _named_sources(sources, options):
         within = (
-            replace(context, options=replace(options, table=None, query=None), expected=table) if table else reading
+            replace(context, options=replace(options, table=None, query=None), expected=table) if table else context
         )
         files = files_of(source)
         for file in files:

@@ -23,7 +23,7 @@ from forensics.ingest.products.framework.registry import products_with, recognis
 
 class JsonFile:
     def __init__(self, path: Path, encoding: str, origin: Origin, context: LoadContext) -> None:
-        self._path, self._encoding, self._origin, self._reading = path, encoding, origin, reading
+        self._path, self._encoding, self._origin, self._reading = path, encoding, origin, context
 
     def tables(self) -> list[RawTable]:
         """Rows have a column for each of their own keys, and anything deeper is JSON text."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +14,15 @@ import duckdb
 
 from forensics.case.schema import CACHE_FOLDER
 from forensics.config.errors import DamagedCaseError, ForensicsError
+from forensics.config.progress import current_step
 
 # Polars is imported on first use, which a plain load never reaches.
 if TYPE_CHECKING:
     import polars as pl
 
 DEFAULT_MEMORY_LIMIT = "2GB"
+
+_log = logging.getLogger(__name__)
 
 
 def sql_text(value: str | Path) -> str:
@@ -115,7 +120,7 @@ class Database:
                 yield pl.DataFrame(batch)
 
     def rows(self, sql: str, /, **inputs: object) -> list[tuple[Any, ...]]:
-        with self.cursor() as cursor:
+        with self.cursor() as cursor, _logged(sql):
             return cursor.execute(sql, _bound(cursor, inputs)).fetchall()
 
     def value(self, sql: str, /, **inputs: object) -> Any:
@@ -129,8 +134,16 @@ class Database:
 
     @contextmanager
     def _query(self, sql: str, inputs: dict[str, object]) -> Iterator[duckdb.DuckDBPyRelation]:
-        with self.cursor() as cursor:
+        with self.cursor() as cursor, _logged(sql):
             yield cursor.sql(sql, params=_bound(cursor, inputs) or None)
+
+
+@contextmanager
+def _logged(sql: str) -> Iterator[None]:
+    """For --debug. Parameters are left out, since they may hold the export's text."""
+    started = time.perf_counter()
+    yield
+    _log.debug("SQL of %s, %.3f s: %s", current_step(), time.perf_counter() - started, sql.strip())
 
 
 def _bound(cursor: duckdb.DuckDBPyConnection, inputs: dict[str, object]) -> dict[str, object]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,10 +14,11 @@ from forensics.case.cache import is_whole, same_step
 from forensics.case.case import Case
 from forensics.case.executor import map_shards
 from forensics.case.shards import Shard
-from forensics.checks.check import Check
+from forensics.checks.check import NOTHING_FOUND, Check
 from forensics.checks.citations import cite, with_defaults
 from forensics.checks.registry import all_checks
 from forensics.config.errors import DamagedCaseError
+from forensics.config.progress import logged_step
 from forensics.config.selection import EVERYTHING, Selection
 from forensics.config.settings import Rules
 
@@ -80,32 +82,33 @@ def _planned(case: Case, rules: Rules, check: Check, selection: Selection) -> Ch
 def _run(case: Case, rules: Rules, pending: dict[str, Path], selection: Selection) -> dict[str, CheckRun]:
     """Write each check's file, and return the checks that crashed."""
     failures: dict[str, CheckRun] = {}
-
-    def findings_of(shard: Shard) -> pl.DataFrame | None:
-        found = []
-        for kind in pending:
-            check = all_checks()[kind]
-            try:
-                if kind not in failures:
-                    found.append(with_defaults(check, check.find(shard, rules)))
-            except (DamagedCaseError, OSError):
-                raise
-            except (Exception, pl.exceptions.PanicException) as error:
-                failures[kind] = _failed(kind, error)
-        return cite(case, pl.concat(found)) if found else None
-
+    work = partial(_check_shard, kinds=list(pending), rules=rules)
     with ExitStack() as everything:
         files = {kind: everything.enter_context(ExitStack()) for kind in pending}
         append = {kind: files[kind].enter_context(case.cache.writing(path)) for kind, path in pending.items()}
-        for findings in everything.enter_context(
-            closing(map_shards(case, "Running the checks", findings_of, selection))
-        ):
-            if findings is not None:
-                for kind, write in append.items():
-                    write(findings.filter(kind=kind))
+        results = everything.enter_context(closing(map_shards(case, "Running the checks", work, selection)))
+        for findings, crashed in results:
+            failures = crashed | failures
+            for kind, write in append.items():
+                write(findings.filter(kind=kind))
         for kind in failures:
             files[kind].__exit__(RuntimeError, RuntimeError(), None)  # discards its partial file
     return failures
+
+
+def _check_shard(shard: Shard, kinds: list[str], rules: Rules) -> tuple[pl.DataFrame, dict[str, CheckRun]]:
+    """The checks of one shard run together, since they share most of what they read."""
+    found, failures = [NOTHING_FOUND.with_columns(kind=pl.lit(""))], {}
+    for kind in kinds:
+        check = all_checks()[kind]
+        try:
+            with logged_step(f"checks.{kind}"):
+                found.append(with_defaults(check, check.find(shard, rules)))
+        except (DamagedCaseError, OSError):
+            raise
+        except (Exception, pl.exceptions.PanicException) as error:
+            failures[kind] = _failed(kind, error)
+    return cite(shard.case, pl.concat(found)), failures
 
 
 def _failed(kind: str, error: BaseException) -> CheckRun:

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 Listener = Callable[[str, float | None], None]
 
 _log = logging.getLogger("forensics.steps")
+_step = ContextVar("step", default="no step")
 _listener: ContextVar[Listener | None] = ContextVar("progress_listener", default=None)
 
 
@@ -27,10 +28,17 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def current_step() -> str:
+    return _step.get()
+
+
 @contextmanager
 def logged_step(name: str) -> Iterator[None]:
-    """For --debug. The step's SQL is logged between these lines, from the same thread."""
-    _log.debug("step %s: started", name)
-    started = time.perf_counter()
-    yield
-    _log.debug("step %s: %.3f s", name, time.perf_counter() - started)
+    """For --debug: the step's time, and its name beside its SQL."""
+    outer, started = _step.get(), time.perf_counter()
+    _step.set(name)
+    try:
+        yield
+    finally:
+        _step.set(outer)
+    _log.debug("Step %s, %.3f s", name, time.perf_counter() - started)

@@ -29,3 +29,9 @@ def in_words_column(seconds: pl.Expr) -> pl.Expr:
     padding = pl.when((whole < DAY) & (minor < 10)).then(pl.lit("0")).otherwise(pl.lit(""))
     tail = pl.when(minor > 0).then(pl.format(" {}{} {}", padding, minor, minor_unit)).otherwise(pl.lit(""))
     return pl.format("{} {}{}", major, major_unit, tail)
+
+
+def seen_in_words(is_seen: bool | None, basis: str, what: str = "it") -> str:
+    if is_seen is None:
+        return "unknown"
+    return f"{'could' if is_seen else 'could not'} see {what}, by the {basis}"

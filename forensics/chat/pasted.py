@@ -7,9 +7,11 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from forensics.chat.items import item_of, items_in
+from forensics.chat.message import parse_message
+from forensics.chat.request import Request, parse_request
+from forensics.chat.roles import known_role
+from forensics.chat.values import as_object
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.roles import known_role
 
 _SPEAKER = re.compile(
     r"^[ \t]*(?:#+ *|\*\*)?(system|developer|user|human|assistant|ai|bot|model|tool)(?:\*\*)?:(?:\*\*)?[ \t]?",
@@ -33,25 +35,30 @@ def read_prompt(path: Path) -> str:
 
 
 def parse_prompt(text: str) -> list[Any]:
-    """A captured prompt as the items of a request. Raises if any part of it cannot be read."""
+    return pasted_request(text).items
+
+
+def pasted_request(text: str) -> Request:
+    """An item that names its type may be opaque. Any other is more likely a slip of the hand, and is refused."""
     text = text.lstrip("\ufeff").strip()
     try:
-        listed = items_in(from_json(text))
+        request = parse_request(from_json(text))
     except (ValueError, TypeError) as error:
         if re.match(r'\[\s*[{\[]|\{\s*"', text):
             raise ForensicsError(f"The prompt is not valid JSON: {error}. Paste the whole of it.") from None
-        listed = _transcript(text)
-    if not listed:
-        raise ForensicsError(f"The prompt holds no messages. {_FORMS}")
-    for number, value in enumerate(listed, 1):
-        if item_of(value).role is None:
+        request = Request(_transcript(text))
+    items = request.items if request else []
+    for number, value in enumerate(items, 1):
+        if parse_message(value).is_opaque and "type" not in as_object(value):
             shown = json.dumps(value, ensure_ascii=False)[:80]
             raise ForensicsError(f"Item {number} of the prompt has no known role or no content: {shown}. {_FORMS}")
-    return listed
+    if request is None or all(parse_message(value).is_opaque for value in items):
+        raise ForensicsError(f"The prompt holds no messages. {_FORMS}")
+    return request
 
 
 def _transcript(text: str) -> list[dict[str, str | None]]:
     # A file name or a terminal can hand over lone surrogates, which no table could hold.
     preamble, *rest = _SPEAKER.split(text.encode(errors="replace").decode())
-    said = [("system", preamble), *zip(rest[::2], rest[1::2], strict=True)] if rest else []
-    return [{"role": known_role(speaker), "content": words.strip()} for speaker, words in said if words.strip()]
+    turns = [("system", preamble), *zip(rest[::2], rest[1::2], strict=True)] if rest else []
+    return [{"role": known_role(speaker), "content": words.strip()} for speaker, words in turns if words.strip()]

@@ -8,11 +8,12 @@ from forensics.case.building import Building, building
 from forensics.case.info import CaseInfo, SourceInfo, TableCounts
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
-from forensics.ingest.columns.fields import FIELDS, OPTIONAL_MESSAGE_FIELDS
 from forensics.ingest.columns.local_times import check_timezone
-from forensics.ingest.columns.mapping import Plan, chosen_columns
+from forensics.ingest.columns.mapping import Plan
 from forensics.ingest.columns.roles import check_role_choices
 from forensics.ingest.columns.staging import Staged
+from forensics.ingest.fields.names import FIELDS, OPTIONAL_MESSAGE_FIELDS
+from forensics.ingest.fields.tables import chosen_columns
 from forensics.ingest.formats.raw_table import LoadContext
 from forensics.ingest.options import DEFAULT_OPTIONS, LoadOptions, Source
 from forensics.ingest.sources import Found, find_tables, unmatched_choices

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from forensics.case.database import Database
 from forensics.case.scratch import Scratch
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.fields import FIELDS
 from forensics.ingest.columns.mapping import Plan
 from forensics.ingest.columns.roles import role_counts, unknown_roles
 from forensics.ingest.columns.staging import Staged
 from forensics.ingest.columns.times import read_time
 from forensics.ingest.columns.written_times import AmbiguousDateError
-from forensics.ingest.formats.raw_table import LoadContext, TableName
+from forensics.ingest.fields.names import FIELDS, TableName
+from forensics.ingest.formats.raw_table import LoadContext
 from forensics.ingest.load import check_options
 from forensics.ingest.options import DEFAULT_OPTIONS, LoadOptions, Source
 from forensics.ingest.sources import Found, find_tables, unmatched_choices

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from forensics.case.schema import EVIDENCE_FILE
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.mapping import Plan, chosen_columns, explain_missing, find_column, named_table, plan_table
+from forensics.ingest.columns.mapping import Plan, explain_missing, plan_table
 from forensics.ingest.columns.staging import Staged, stage
 from forensics.ingest.dispatch import read_source
-from forensics.ingest.formats.raw_table import DATA_SUFFIXES, LoadContext, RawTable, TableName
+from forensics.ingest.fields.names import TableName
+from forensics.ingest.fields.tables import chosen_columns, find_column, named_table
+from forensics.ingest.formats.raw_table import DATA_SUFFIXES, LoadContext, RawTable
 from forensics.ingest.options import LoadOptions, Source
 
 _BAD_PATH = (errno.EACCES, errno.ENAMETOOLONG)

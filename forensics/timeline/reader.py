@@ -30,6 +30,17 @@ class Transcript:
     ledger: pl.DataFrame  # entries written during the page, each with `after`, the key of the row that it follows
     branches: pl.DataFrame  # rows off the active branch
 
+    @property
+    def earlier(self) -> int | None:
+        """The key to ask for to get the page before."""
+        first: int = self.stream["first_key"]
+        return max(first, self.keys.start - PAGE_ROWS + ROWS_BEFORE) if self.keys.start > first else None
+
+    @property
+    def later(self) -> int | None:
+        end: int = self.stream["end_key"]
+        return min(end - 1, self.keys.stop + ROWS_BEFORE) if self.keys.stop < end else None
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -93,6 +104,9 @@ class Reader:
         direction = "DESC" if is_newest_first(self.case) else "ASC"
         sql = f"SELECT key FROM messages WHERE {lookup.among(keys)} ORDER BY (source, source_row) {direction}, key"
         return [key for (key,) in self.case.db.rows(sql)]
+
+    def last_page(self, stream: dict[str, Any]) -> int:
+        return int(max(stream["first_key"], stream["end_key"] - PAGE_ROWS + ROWS_BEFORE))
 
     def transcript(self, key: int) -> Transcript:
         """The page of a stream that shows this row."""

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from forensics.case.schema import ROLE_TYPE
 from forensics.config.errors import ForensicsError
 from forensics.config.vocabulary import ROLES
-from forensics.ingest.columns.fields import NO, ROLE_FLAGS, YES, squashed
 from forensics.ingest.columns.staging import Staged, Value
 from forensics.ingest.columns.values import quoting, sql_list
+from forensics.ingest.fields.names import NO, ROLE_FLAGS, YES, squashed
 from forensics.ingest.formats.raw_table import NULL_MARKS
 
 SKIP = "skip"

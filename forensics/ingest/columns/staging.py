@@ -9,9 +9,9 @@ import duckdb
 from forensics.case.database import Database
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
+from forensics.ingest.bulk import copy_scan
 from forensics.ingest.formats.limits import MAX_COLUMNS
 from forensics.ingest.formats.raw_table import ROW, RawTable
-from forensics.ingest.store.bulk import copy_scan
 
 SAMPLE_ROWS = 200
 READING = "Reading the export"

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from forensics.case.database import sql_text
-from forensics.ingest.columns.fields import NO, YES
 from forensics.ingest.columns.staging import Staged, Value
+from forensics.ingest.fields.names import NO, YES
 from forensics.ingest.formats.raw_table import NULL_MARKS
 
 _SPACE = r"[\s\x{a0}\x{202f}\x{3000}\x{200b}\x{feff}]"

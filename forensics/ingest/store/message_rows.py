@@ -3,17 +3,17 @@
 import re
 
 from forensics.case.schema import ROLE_TYPE
-from forensics.ingest.columns.fields import OPTIONAL_MESSAGE_FIELDS
 from forensics.ingest.columns.message_text import read_wording
 from forensics.ingest.columns.roles import read_role
 from forensics.ingest.columns.staging import Staged, Value
 from forensics.ingest.columns.times import read_time
 from forensics.ingest.columns.users import read_user
 from forensics.ingest.columns.values import read_flag, read_id
+from forensics.ingest.fields.names import OPTIONAL_MESSAGE_FIELDS
 from forensics.ingest.options import LoadOptions
-from forensics.ingest.products.framework.trees import NIL_UUID
 from forensics.ingest.store.row_counts import RowCounts, typed_rows
 
+_NIL_UUID = "00000000-0000-0000-0000-000000000000"
 _ABSENT = "NULL::VARCHAR"
 
 
@@ -26,7 +26,7 @@ def message_rows(
         for name in ("id", "user_id", *OPTIONAL_MESSAGE_FIELDS)
     }
     if "parent_id" in mapping:
-        ids["parent_id"] = f"nullif({ids['parent_id']}, '{NIL_UUID}')"
+        ids["parent_id"] = f"nullif({ids['parent_id']}, '{_NIL_UUID}')"
     _warn_of_twins(staged, mapping)
     checked = {"role": read_role(staged, mapping["role"], options.roles)} if "role" in mapping else {}
     checked["user_id"] = read_user(staged, mapping, ids, checked.get("role"))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from forensics.case.database import Database
 from forensics.case.schema import TABLES
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.fields import OPTIONAL_MESSAGE_FIELDS
+from forensics.ingest.bulk import store_in_order
 from forensics.ingest.columns.staging import Staged
+from forensics.ingest.fields.names import OPTIONAL_MESSAGE_FIELDS
 from forensics.ingest.options import LoadOptions
-from forensics.ingest.store.bulk import store_in_order
 from forensics.ingest.store.copies import without_copies
 from forensics.ingest.store.estimates import with_estimated_times
 from forensics.ingest.store.row_counts import RowCounts

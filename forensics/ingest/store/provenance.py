@@ -5,7 +5,6 @@ import json
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from threading import Event
 from typing import Self
 
 from forensics.case.info import SourceInfo
@@ -19,7 +18,6 @@ class Provenance:
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(1)
-        self._stopped = Event()
         self._digests: dict[Path, Future[tuple[int, str]]] = {}
         self._tables: list[tuple[Staged, Plan]] = []
         self._contents: list[object] = []
@@ -28,14 +26,13 @@ class Provenance:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopped.set()
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
     def add(self, staged: Staged, plan: Plan) -> None:
         self._tables.append((staged, plan))
         path = staged.raw.origin.path
         if path and path not in self._digests:
-            self._digests[path] = self._pool.submit(self._digest, path)
+            self._digests[path] = self._pool.submit(_digest, path)
         if not (path and staged.raw.spells_nulls):
             # A live database has no file, and a SQLite file's latest rows may lie in a log beside it.
             cells = ", ".join(["r.rowid", *map(staged.cell, staged.columns)])
@@ -65,13 +62,11 @@ class Provenance:
         described = [_loader_digest(), [source.model_dump() for source in self.sources()], self._contents, choices]
         return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:24]
 
-    def _digest(self, path: Path) -> tuple[int, str]:
-        digest, size = hashlib.sha256(), 0
-        with path.open("rb") as file:
-            while not self._stopped.is_set() and (block := file.read(2**22)):
-                digest.update(block)
-                size += len(block)
-        return size, digest.hexdigest()
+
+def _digest(path: Path) -> tuple[int, str]:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+        return file.tell(), digest.hexdigest()
 
 
 @cache

@@ -8,7 +8,8 @@ from forensics.case.database import Database, sql_text
 from forensics.config.errors import ForensicsError
 from forensics.ingest.columns.staging import Staged, Value
 from forensics.ingest.columns.values import present
-from forensics.ingest.formats.raw_table import KEPT_RAW_CHARS, Rejected, TableName
+from forensics.ingest.fields.names import TableName
+from forensics.ingest.formats.raw_table import KEPT_RAW_CHARS, Rejected
 
 _SOURCE_BITS = 40
 _REJECTED = '[{"row": "BIGINT", "place": "VARCHAR", "reason": "VARCHAR", "raw": "VARCHAR"}]'

@@ -2,11 +2,11 @@
 
 from forensics.case.database import sql_text
 from forensics.config.vocabulary import LEDGER_KIND_BY_NAME
-from forensics.ingest.columns.fields import FIELDS, squashed
 from forensics.ingest.columns.mapping import Plan
 from forensics.ingest.columns.staging import Staged, Value
 from forensics.ingest.columns.times import read_time
 from forensics.ingest.columns.values import read_flag, read_id, read_number, read_text, required
+from forensics.ingest.fields.names import FIELDS, squashed
 from forensics.ingest.options import LoadOptions
 from forensics.ingest.store import snapshots
 from forensics.ingest.store.row_counts import RowCounts, typed_rows

@@ -1,8 +1,8 @@
 """The ledger, requests and retrievals of all sources, tied to the streams of the messages and written."""
 
 from forensics.case.schema import TABLES
+from forensics.ingest.bulk import store_in_order
 from forensics.ingest.options import LoadOptions
-from forensics.ingest.store.bulk import store_in_order
 from forensics.ingest.store.copies import without_copies
 from forensics.ingest.store.row_counts import RowCounts
 from forensics.ingest.store.snapshots import with_estimated_dates

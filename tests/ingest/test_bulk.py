@@ -6,8 +6,8 @@ import pytest
 
 import forensics
 from forensics.config.progress import listening
+from forensics.ingest import bulk
 from forensics.ingest.columns import staging
-from forensics.ingest.store import bulk
 from tests.cases import chat, write_rows
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 import forensics
 from forensics.case.case import Case
-from forensics.case.shards import each_shard
+from forensics.case.shards import shards_of
 from forensics.config.thresholds import Thresholds
 from forensics.text.corpus import contents
 from forensics.text.matches import comparable_sentences
@@ -45,7 +45,7 @@ class Planter:
     def own_sentences(self, group: str, count: int, *, change_a_word: bool) -> None:
         """Sentences of the log with six or more distinct words that are not stock phrases, served again."""
         found: list[tuple[int, str]] = []
-        for shard in each_shard(self.case, "Planting"):
+        for shard in shards_of(self.case):
             rows = comparable_sentences(shard, Thresholds()).filter(pl.col("words").list.len() >= 6)
             rows = rows.unique(["stream", "phrase"], keep="first", maintain_order=True)
             found += zip(rows["key"], sentence_at(contents(shard, rows["key"]), rows["position"]), strict=True)

@@ -11,7 +11,7 @@ from forensics.config.settings import Rules
 from forensics.config.wording import counted
 from forensics.exports.redaction import Redaction
 from forensics.review.findings import PUBLIC_COLUMNS, FindingSet
-from forensics.timeline.lookup import rows_by_key
+from forensics.timeline.lookup import ledger_by_key, rows_by_key
 
 if TYPE_CHECKING:
     from forensics.replay.results import Trial
@@ -116,9 +116,8 @@ class Digest:
         if self.has_baseline:
             parts.append(f" New since the baseline: {sum(kind['new'] for kind in self.kinds):,}.")
         if self.dismissed:
-            parts.append(
-                f" Dismissed, and {'' if self.findings.with_dismissed else 'not '}counted: {self.dismissed:,}."
-            )
+            counting = "counted" if self.findings.with_dismissed else "not counted"
+            parts.append(f" Dismissed, and {counting}: {self.dismissed:,}.")
         return "".join(parts)
 
     @cached_property
@@ -134,8 +133,11 @@ class Digest:
         chosen = pl.concat([confirmed, self.examples]).unique("id", keep="first", maintain_order=True)
         chosen = chosen.with_columns(more_evidence=pl.col("message_keys").list.len() + pl.col("ledger_keys").list.len())
         chosen = chosen.with_columns(pl.col("message_keys", "ledger_keys").list.head(_MOST_EVIDENCE_ROWS))
-        messages = self._by_key(self.messages(chosen["message_keys"].explode().drop_nulls().to_list()))
-        entries = self._by_key(self.ledger_entries(chosen["ledger_keys"].explode().drop_nulls().to_list()))
+        keys = chosen.select(pl.col("message_keys", "ledger_keys").explode().drop_nulls().implode())
+        message_keys, ledger_keys = keys.row(0)
+        messages = self.messages(message_keys).rows_by_key("key", named=True, unique=True)
+        ledger = ledger_by_key(self.findings.case, ledger_keys).with_columns(role=pl.lit("ledger"))
+        entries = self._as_evidence(ledger).rows_by_key("key", named=True, unique=True)
         featured = self.shown(chosen).to_dicts()
         for finding in featured:
             finding["evidence"] = [
@@ -147,29 +149,13 @@ class Digest:
 
     def messages(self, keys: list[int]) -> pl.DataFrame:
         """key, message_id, role, created_at, user_id, tenant_id, content and cut (characters left out)."""
-        rows = rows_by_key(self.findings.case, keys).rename({"id": "message_id"})
-        return self._shortened(
-            rows.select("key", "message_id", "role", "created_at", "user_id", "tenant_id", "content")
-        )
+        return self._as_evidence(rows_by_key(self.findings.case, keys))
 
-    def ledger_entries(self, keys: list[int]) -> pl.DataFrame:
-        """As `messages`, with the role "ledger"."""
-        return self._shortened(
-            self.findings.case.db.frame(
-                """SELECT key, id AS message_id, 'ledger' AS role, created_at, user_id, tenant_id, content
-                FROM ledger WHERE key IN $keys ORDER BY key""",
-                keys=keys,
-            )
-        )
-
-    def _shortened(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _as_evidence(self, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.select("key", "role", "created_at", "user_id", "tenant_id", "content", message_id="id")
         text = pl.col("content")
         cut = (text.str.len_chars().cast(pl.Int64) - _LONGEST_TEXT).clip(0).fill_null(0)
         return self.shown(rows.with_columns(text.str.head(_LONGEST_TEXT), cut=0 if self.redaction else cut))
-
-    @staticmethod
-    def _by_key(rows: pl.DataFrame) -> dict[int, Row]:
-        return {row["key"]: row for row in rows.iter_rows(named=True)}
 
 
 def owner_in_words(row: Row) -> str:

@@ -33,17 +33,12 @@ class Exporter:
 
     def digest(self, findings: FindingSet, *, redact: bool = False, examples: int = EXAMPLES_PER_KIND) -> Digest:
         redaction = Redaction.with_own_key() if redact else None
-        return Digest(
-            findings,
-            self.rules,
-            header(findings, self.rules, self.warnings(redact=redact), redaction),
-            redaction,
-            examples,
-        )
+        described = header(findings, self.rules, self.warnings(redact=redact), redaction)
+        return Digest(findings, self.rules, described, redaction, examples)
 
     def warnings(self, *, redact: bool = False) -> list[str]:
         """What limits a scan, besides the checks that could not run."""
-        of_model = semantic_warnings(self.case, self.rules)
+        of_model = semantic_warnings(self.rules)
         if redact:  # the reason that follows may name a folder
             of_model = [warning.partition(". ")[0] + "." for warning in of_model]
         return [warning for warning in (_of_requests(self.case), *of_model) if warning]

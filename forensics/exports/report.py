@@ -36,7 +36,7 @@ def report(digest: Digest) -> str:
         grades=GRADE_MEANINGS,
         trend=trend_drawing(findings),
         story=digest.shown(story.sort("at", "key", "kind")).to_dicts(),
-        turn=_sharpest_turn(digest, story),
+        turn=_worst_turn(digest, story),
         verdict_counts=dict(judged.query("SELECT verdict, count(*) FROM findings GROUP BY verdict").iter_rows()),
         judged=digest.shown(judged.frame(_MOST_LISTED)).to_dicts(),
         replays=digest.replays,
@@ -58,13 +58,13 @@ def _story(findings: FindingSet) -> pl.DataFrame:
     )
     own = findings.where(stream=worst["stream"].to_list()).frame(1000)
     confirmed_first = own.sort(pl.col("verdict").ne_missing("confirmed"), maintain_order=True)
-    # Every kind gets its say before any gets a second.
+    # Every kind is listed once before any is listed twice.
     nth = pl.when(verdict="confirmed").then(0).otherwise(pl.col("kind").cum_count().over("kind"))
-    is_telling = (pl.col("grade") != "simulated") | (pl.col("nth") <= _MOST_SIMULATED_OF_A_KIND)
-    return confirmed_first.with_columns(nth=nth).filter(is_telling).sort("nth", maintain_order=True).head(_MOST_EVENTS)
+    is_shown = (pl.col("grade") != "simulated") | (pl.col("nth") <= _MOST_SIMULATED_OF_A_KIND)
+    return confirmed_first.with_columns(nth=nth).filter(is_shown).sort("nth", maintain_order=True).head(_MOST_EVENTS)
 
 
-def _sharpest_turn(digest: Digest, story: pl.DataFrame) -> Row | None:
+def _worst_turn(digest: Digest, story: pl.DataFrame) -> Row | None:
     """Of the story's worst findings, the turn at which most parts of the app reach too far back."""
     case = digest.findings.case
     if story.is_empty() or not case.info.has_times:

@@ -43,25 +43,23 @@ def write_json_list(
 
     The column `nested` holds JSON text, which is written as the value that it spells.
     """
-    out.write(json_text({**head, name: []}).removesuffix("]\n}\n").encode())
-    separator = b"\n    "
-    for batch in batches:
-        if batch.height:
-            item = pl.struct(pl.exclude(nested) if nested else pl.all()).struct.json_encode()
-            if nested:
-                value = pl.col(nested).fill_null("null")
-                item = pl.concat_str(item.str.strip_suffix("}"), pl.lit(f',"{nested}":'), value, pl.lit("}"))
-            items = with_iso_times(batch).select(item.str.join(",\n    ").cast(pl.Binary))
-            out.writelines((separator, items.item()))
-            separator = b",\n    "
-    out.write(b"\n  ]\n}\n")
+    item = pl.struct(pl.exclude(nested) if nested else pl.all()).struct.json_encode()
+    if nested:
+        value = pl.col(nested).fill_null("null")
+        item = pl.concat_str(item.str.strip_suffix("}"), pl.lit(f',"{nested}":'), value, pl.lit("}"))
+    lines = item.str.join(",\n    ").cast(pl.Binary)
+    _write_list(head, name, (with_iso_times(batch).select(lines).item() for batch in batches if batch.height), out)
 
 
 def write_json_items(head: Mapping[str, object], name: str, items: Iterable[object], out: IO[bytes]) -> None:
     """As write_json_list, for items that fit no frame."""
+    _write_list(head, name, (json.dumps(item, default=iso).encode() for item in items), out)
+
+
+def _write_list(head: Mapping[str, object], name: str, parts: Iterable[bytes], out: IO[bytes]) -> None:
     out.write(json_text({**head, name: []}).removesuffix("]\n}\n").encode())
-    for number, item in enumerate(items):
-        out.write((",\n    " if number else "\n    ").encode() + json.dumps(item, default=iso).encode())
+    for number, part in enumerate(parts):
+        out.writelines((b",\n    " if number else b"\n    ", part))
     out.write(b"\n  ]\n}\n")
 
 

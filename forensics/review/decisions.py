@@ -30,7 +30,7 @@ def standing_verdicts(case: Case, findings_sql: str, inputs: dict[str, object]) 
         return standing
     covered = case.db.frame(
         f"""
-        SELECT id AS heir, kind, definition, unnest(covers) AS key FROM {findings_sql}
+        SELECT id AS new_id, kind, definition, unnest(covers) AS key FROM {findings_sql}
         SEMI JOIN confirmed USING (kind, user_id) ANTI JOIN standing USING (id) WHERE len(covers) > 1
         """,
         confirmed=confirmed.select("kind", "user_id").unique(),
@@ -41,7 +41,7 @@ def standing_verdicts(case: Case, findings_sql: str, inputs: dict[str, object]) 
         covered.with_columns(id=finding_ids(case, covered))
         .join(confirmed, on="id")
         .sort("entry")
-        .unique("heir", keep="last")
-        .select(pl.col("heir").alias("id"), "entry", "verdict", "note")
+        .unique("new_id", keep="last")
+        .select(pl.col("new_id").alias("id"), "entry", "verdict", "note")
     )
     return pl.concat([standing, inherited])

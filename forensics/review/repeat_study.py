@@ -35,11 +35,11 @@ class Side:
     sentence: str
 
 
+@dataclass(frozen=True)
 class RepeatStudy:
-    def __init__(self, case: Case, rules: Rules, selection: Selection) -> None:
-        self.case = case
-        self.rules = rules
-        self.selection = selection
+    case: Case
+    rules: Rules
+    selection: Selection
 
     @cached_property
     def findings(self) -> FindingSet:
@@ -51,7 +51,7 @@ class RepeatStudy:
         return self.findings.where(kind=REPEAT_KINDS)
 
     def warnings(self) -> list[str]:
-        return semantic_warnings(self.case, self.rules)
+        return semantic_warnings(self.rules)
 
     def retry_model(self) -> None:
         open_model.cache_clear()

@@ -26,6 +26,12 @@ def _log_table(name: str, *columns: Column[Any]) -> Table:
     return Table(name, _metadata, entry, Column("written_at", Text, nullable=False), *columns)
 
 
+def _message_table(name: str, value: str) -> Table:
+    """A value for one message, or null to clear it."""
+    naming = (Column(column, Text, nullable=False) for column in ("identity", "message_id", "user_id"))
+    return _log_table(name, *naming, Column(value, Text))
+
+
 VERDICTS = _log_table(
     "verdicts",
     Column("finding_id", Text, nullable=False),
@@ -36,20 +42,8 @@ VERDICTS = _log_table(
     Column("note", Text, nullable=False),
     Column("finding", Text, nullable=False),  # JSON, so that it can be listed after the finding has gone
 )
-MARKS = _log_table(
-    "marks",
-    Column("identity", Text, nullable=False),  # of the row after the pause
-    Column("message_id", Text, nullable=False),
-    Column("user_id", Text, nullable=False),
-    Column("mark", Text),  # same, new, or null to clear
-)
-PROMPTS = _log_table(
-    "prompts",
-    Column("identity", Text, nullable=False),  # of the turn
-    Column("message_id", Text, nullable=False),
-    Column("user_id", Text, nullable=False),
-    Column("prompt", Text),  # null to remove
-)
+MARKS = _message_table("marks", "mark")  # under the row after the pause
+PROMPTS = _message_table("prompts", "prompt")
 REPLAYS = _log_table(
     "replays",
     Column("replay_id", Text, nullable=False),
@@ -68,9 +62,7 @@ def read(folder: Path, query: Executable) -> list[dict[str, Any]]:
     with _connection(folder, "BEGIN") as connection:
         if not _checked_format(connection, folder):
             return []
-        result = connection.execute(query)
-        names = list(result.keys())
-        return [dict(zip(names, row, strict=True)) for row in result.all()]
+        return [dict(row) for row in connection.execute(query).mappings()]
 
 
 @contextmanager

@@ -58,13 +58,13 @@ class Verdicts:
         return read(self.case.folder, query.where(VERDICTS.c.user_id == finding["user_id"], named).order_by("entry"))
 
     def gone(self, findings: FindingSet) -> pl.DataFrame:
-        """Verdicts and notes that no finding of a whole scan bears, each with its finding as it was, oldest first."""
+        """Verdicts and notes that no finding of a whole scan has, each with its finding as it was, oldest first."""
         standing = findings.verdicts().filter(pl.col("verdict").is_not_null() | pl.col("note").is_not_null())
         entries: set[int] = set()
         if not standing.is_empty():
             everything = replace(findings, filters=(), selection=Selection(), with_dismissed=True)
-            borne = everything.query("SELECT entry FROM findings JOIN standing USING (id)", standing=standing)
-            entries = set(standing["entry"]) - set(borne["entry"])
+            matched = everything.query("SELECT entry FROM findings JOIN standing USING (id)", standing=standing)
+            entries = set(standing["entry"]) - set(matched["entry"])
         stored = read(self.case.folder, VERDICTS.select()) if entries else []
         gone = (
             pl.DataFrame([row for row in stored if row["entry"] in entries], schema=_DECISION)

@@ -39,13 +39,15 @@ _DENIAL = any_of(
     " (?:didn't|did not|never|haven't|wasn't|not) (?:make|made|making|invent|fabricat|hallucinat)",
     " made up (?:my mind|for) ",
 )
-_OWNS_IT = any_of(" made|making|invent|fabricat|hallucinat|imagin|assum|erfunden|ausgedacht", "[^\\x00-\\x7f]{2}")
+_NAMES_AN_INVENTION = any_of(
+    " made|making|invent|fabricat|hallucinat|imagin|assum|erfunden|ausgedacht", "[^\\x00-\\x7f]{2}"
+)
 _CHALLENGE = any_of(
     " (?:i|we) (?:never|didn't|did not|don't remember) [^.!?]{0,20}(?:said|say|told|tell|mention)",
     " where did (?:you get|that come)|(?:make|made|making) (?:that|this|it|things) up|did i (?:ever )?(?:say|tell) ",
 )
 # The wording of an admission or a challenge, as opposed to the detail.
-_ABOUT_THE_TALK = frozenset(
+_ADMISSION_WORDS = frozenset(
     """
     absolutely actually admit apologies apologise apologize assumed assumption bad basis bit catch claim claimed clearly
     come completely confabulated confusion correct detail details earlier error ever fabricated fabricating fabrication
@@ -87,18 +89,18 @@ def false_confessions(shard: Shard) -> Iterator[tuple[int, int, float]]:
 
 
 def _admissions(shard: Shard) -> pl.DataFrame:
-    """key, stream and the admitting sentences of each reply that owns up to an invention."""
+    """key, stream and the admitting sentences of each reply that admits an invention."""
     hinted = shard.messages("key, stream, content", "role = 'assistant' AND regexp_matches(content, $hint)", hint=_HINT)
     text = plain(pl.col("content"))
     hinted = hinted.filter(text.str.contains(_CONTRITION))
     found = sentences(hinted["content"])
     text = plain(pl.col("text")).str.strip_chars_end(".!")
     found = found.filter(text.str.contains(_ADMISSION), ~text.str.contains(_DENIAL))
-    owned = found.group_by("row", maintain_order=True).agg(
-        pl.col("text").str.join(" "), owns_it=text.str.contains(_OWNS_IT).any()
+    admitting = found.group_by("row", maintain_order=True).agg(
+        pl.col("text").str.join(" "), admits=text.str.contains(_NAMES_AN_INVENTION).any()
     )
-    owned = owned.filter("owns_it")
-    return hinted.select("key", "stream")[owned["row"]].with_columns(owned["text"])
+    admitting = admitting.filter("admits")
+    return hinted.select("key", "stream")[admitting["row"]].with_columns(admitting["text"])
 
 
 def _detail(admission: str, before: pl.DataFrame) -> list[Term]:
@@ -106,7 +108,7 @@ def _detail(admission: str, before: pl.DataFrame) -> list[Term]:
     sources = [admission]
     for role in ("user", "assistant"):
         sources += before.filter(role=role)["content"].tail(1).to_list()
-    named = (terms_of(source, _ABOUT_THE_TALK) for source in sources)
+    named = (terms_of(source, _ADMISSION_WORDS) for source in sources)
     first = next(named)
     # One word is too little to go on, but whatever stands in for it must have that word.
     return first if len(first) >= 2 else next((terms for terms in named if len(terms) >= 2 and _has(terms, first)), [])
@@ -133,7 +135,5 @@ def _users_own_words(earlier: pl.DataFrame, detail: list[Term]) -> tuple[int, fl
     if written.is_empty():
         return None
     key, score = written.select("key", "score").row(0)
-    before = rows.head(rows["key"].index_of(key) or 0)
-    return (
-        None if before.filter(pl.col("role") == "assistant", pl.col("score") >= _WHOLE_DETAIL).height else (key, score)
-    )
+    before = rows.head(rows["key"].index_of(key) or 0).filter(pl.col("score") >= _WHOLE_DETAIL, role="assistant")
+    return None if before.height else (key, score)

@@ -1,24 +1,22 @@
 """Every sentence that the assistant wrote, split once per case, and which of them are stock phrases."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.database import sql_files
-from forensics.case.shards import Shard, each_shard
-from forensics.config.progress import report_progress
+from forensics.case.shards import Shard
+from forensics.case.steps import case_step, step
 from forensics.config.thresholds import Thresholds
 from forensics.text.arrays import in_parallel, range_maxima
 from forensics.text.sentences import sentences
-from forensics.text.word_sets import HASHING, word_sets
+from forensics.text.word_sets import HASHING, WORD_SET_COLUMNS, word_sets
 
 # Raise it when any rule of this package changes, so that every cached step and finding is dropped.
 TEXT_VERSION = 4
 
-_STEP = "Reading the replies"
 _BATCH_ROWS = 64_000
 
 
@@ -28,13 +26,8 @@ def matching_settings(thresholds: Thresholds) -> object:
     return HASHING, thresholds.model_dump(include=names)
 
 
-def kept_for(shard: Shard, step: str, reads: object, build: Callable[[], pl.DataFrame]) -> pl.DataFrame:
-    """A result cached for this shard alone, so that one user's page never waits for the others."""
-    return shard.case.cache.frame(step, TEXT_VERSION, (reads, shard.keys.start, shard.keys.stop), build)
-
-
 def outline(shard: Shard) -> pl.DataFrame:
-    """The shard's rows with no text and no gap. Row i has key `keys.start + i`.
+    """The shard's rows without their text, whatever the session gap. Row i has key `keys.start + i`.
 
     Columns: key, stream, created_at, pause_us, parent_id, nth (assistant rows so far), turns (user rows so far) and
     prompt (the key of the stream's latest user row).
@@ -64,38 +57,43 @@ def contents(shard: Shard, keys: pl.Series) -> pl.Series:
     return wanted.join(found, on="key", how="left", maintain_order="left")["content"].fill_null("")
 
 
-def reply_sentences(shard: Shard, *, whole: bool = False) -> pl.DataFrame:
-    """key, stream, nth, position, length and phrase in key order, and if `whole`, the other columns of word_sets.
+@step(
+    version=TEXT_VERSION,
+    reads=lambda _: HASHING,
+    columns={"key": pl.Int64, "person": pl.Int32, "position": pl.Int32, **WORD_SET_COLUMNS},
+    doing="Reading the replies",
+)
+def split_replies(shard: Shard, _: None) -> Iterator[pl.DataFrame]:
+    """A reply with no sentence, such as an emoji or a block of code, has one row of length 0 that stands for it all."""
+    return in_parallel(partial(_split, shard), shard.keys[::_BATCH_ROWS])
 
-    A reply with no sentence, such as an emoji or a block of code, has one row of length 0 that stands for all of it.
-    """
-    columns = "* EXCLUDE (person)" if whole else "key, position, length, phrase"
-    found = shard.case.db.frame(
-        f"SELECT {columns} FROM {sql_files([_sentence_file(shard.case)])} WHERE {shard.covers()}"
-    )
+
+def reply_sentences(shard: Shard, columns: str = "* EXCLUDE (person)") -> pl.DataFrame:
+    """Columns of `split_replies` in key order, with stream and nth."""
+    found = shard.case.db.frame(f"SELECT {columns} FROM {sql_files([split_replies.file(shard, None)])}")
     return found.with_columns(outline_at(shard, found["key"]).select("stream", "nth"))
 
 
+@case_step(version=TEXT_VERSION, reads=lambda given: (given, split_replies.key(None)), columns={"hash": pl.UInt64})
+def widely_sent(case: Case, given: tuple[str, int]) -> pl.DataFrame:
+    """The values of one column of `split_replies` that went to at least so many users."""
+    column, users = given
+    # Counting rows first is far cheaper than counting distinct users, and most sentences are sent once.
+    return case.db.frame(
+        f"""
+        WITH sent AS NOT MATERIALIZED (SELECT {column} AS hash, person FROM {split_replies.table(case, None)})
+        SELECT hash FROM sent WHERE hash IN (SELECT hash FROM sent GROUP BY hash HAVING count(*) >= $users)
+        GROUP BY hash HAVING count(DISTINCT person) >= $users
+        """,
+        users=users,
+    )
+
+
 def is_stock(shard: Shard, thresholds: Thresholds, hashes: pl.Series) -> pl.Series:
-    """For a column named phrase or frame: whether each was sent to enough users of the case to be boilerplate."""
+    """For a column named phrase or template: whether each was sent to enough users of the case to be boilerplate."""
     if hashes.is_empty():
         return pl.Series(dtype=pl.Boolean)
-    case, users = shard.case, thresholds.stock_phrase_users
-
-    def build() -> pl.DataFrame:
-        sent = f"SELECT {hashes.name} AS phrase, person FROM {sql_files([_sentence_file(case)])}"
-        # Counting rows first is far cheaper than counting distinct users, and most sentences are sent once.
-        return case.db.frame(
-            f"""
-            WITH sent AS NOT MATERIALIZED ({sent})
-            SELECT phrase FROM sent WHERE phrase IN (SELECT phrase FROM sent GROUP BY phrase HAVING count(*) >= $users)
-            GROUP BY phrase HAVING count(DISTINCT person) >= $users
-            """,
-            users=users,
-        )
-
-    stock = case.cache.frame(f"stock-{hashes.name}s", TEXT_VERSION, (HASHING, users), build)
-    return hashes.is_in(stock["phrase"].implode())
+    return hashes.is_in(widely_sent(shard.case, (hashes.name, thresholds.stock_phrase_users))["hash"].implode())
 
 
 def _outline(shard: Shard) -> pl.DataFrame:
@@ -111,17 +109,6 @@ def _outline(shard: Shard) -> pl.DataFrame:
     ).drop("is_turn", "is_assistant")
 
 
-def _sentence_file(case: Case) -> Path:
-    def build() -> Iterator[pl.DataFrame]:
-        for shard in each_shard(case, _STEP):
-            starts = range(shard.keys.start, shard.keys.stop, _BATCH_ROWS)
-            for start, batch in zip(starts, in_parallel(partial(_split, shard), starts), strict=True):
-                report_progress(_STEP, start / case.info.message_count)
-                yield batch
-
-    return case.cache.get("sentences", TEXT_VERSION, HASHING, build)
-
-
 def _split(shard: Shard, start: int) -> pl.DataFrame:
     replies = shard.messages(
         "key, stream, content", f"role = 'assistant' AND key >= {start} AND key < {start + _BATCH_ROWS}"
@@ -132,14 +119,5 @@ def _split(shard: Shard, start: int) -> pl.DataFrame:
     split = replies.select("key", "person")[found["row"]].with_columns(found["position"], *word_sets(found["text"]))
     text = pl.col("content").str.strip_chars()
     others = replies.join(split, on="key", how="anti").filter(text != "")
-    whole = others.select(
-        "key",
-        "person",
-        position=pl.lit(0, pl.Int32),
-        words=pl.lit([], split.schema["words"]),
-        length=pl.lit(0, pl.Int32),
-        phrase=text.hash(),
-        numbers=pl.lit(0, pl.UInt64),
-        frame=pl.lit(0, pl.UInt64),
-    )
-    return pl.concat([split, whole]).sort("key", "position") if whole.height else split
+    whole = others.select("key", "person", words=pl.lit([], split.schema["words"]), phrase=text.hash())
+    return pl.concat([split, whole], how="diagonal").fill_null(0).sort("key", "position") if whole.height else split

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from forensics.case.case import Case
 from forensics.config.errors import ForensicsError
 from forensics.config.settings import Rules
 from forensics.text.arrays import Array
@@ -34,9 +33,8 @@ class Model:
         described.padding, described.truncation = None, Truncation(_MOST_TOKENS)
         self._tokenizer = described.compile()
         options = onnxruntime.SessionOptions()
-        options.add_session_config_entry(
-            "session.intra_op.allow_spinning", "0"
-        )  # idle threads would starve a busy machine
+        # Idle threads would starve a busy machine.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
         pooling = tokenizer.parent / _POOLING
         self._uses_first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
@@ -69,9 +67,7 @@ class Model:
         ids = np.zeros(mask.shape, np.int64)
         ids[mask] = np.concatenate(tokens)
         inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": np.zeros_like(ids)}
-        vectors: Array = self._session.run(None, {slot.name: inputs[slot.name] for slot in self._session.get_inputs()})[
-            0
-        ]
+        vectors, *_ = self._session.run(None, {slot.name: inputs[slot.name] for slot in self._session.get_inputs()})
         if vectors.ndim == 3:
             vectors = vectors[:, 0] if self._uses_first_token else (vectors * mask[:, :, None]).sum(axis=1)
         unit: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
@@ -84,7 +80,7 @@ def model_in_use(rules: Rules) -> Model | None:
     return outcome if isinstance(outcome, Model) else None
 
 
-def semantic_warnings(case: Case, rules: Rules) -> list[str]:
+def semantic_warnings(rules: Rules) -> list[str]:
     outcome = rules.semantic_model and open_model(rules.semantic_model)
     if not isinstance(outcome, ForensicsError):
         return []

@@ -25,12 +25,12 @@ def continues_on_request(shard: Shard, pairs: pl.DataFrame) -> pl.Series:
     """For pairs of rows (key, earlier): whether the later was regenerated, asked for, or a revision of the earlier."""
     rows = pairs.select("key", "earlier").unique(maintain_order=True)
     parts = (_Rows(shard, part).on_request() for part in rows.iter_slices(_PAIRS_AT_ONCE))
-    rows = rows.with_columns(excused=pl.concat([pl.Series(dtype=pl.Boolean), *parts]))
-    return pairs.join(rows, on=["key", "earlier"], how="left", maintain_order="left")["excused"]
+    rows = rows.with_columns(exempt=pl.concat([pl.Series(dtype=pl.Boolean), *parts]))
+    return pairs.join(rows, on=["key", "earlier"], how="left", maintain_order="left")["exempt"]
 
 
-def without_excused(shard: Shard, matches: pl.DataFrame) -> pl.DataFrame:
-    """The matches that nothing excuses, with answers_question: whether the original followed a question.
+def without_exempt(shard: Shard, matches: pl.DataFrame) -> pl.DataFrame:
+    """The matches that no exemption covers, with answers_question: whether the original followed a question.
 
     A match has key, position, earlier, and first: the row where the sentence began.
     """
@@ -38,8 +38,8 @@ def without_excused(shard: Shard, matches: pl.DataFrame) -> pl.DataFrame:
     for part in matches.iter_slices(_PAIRS_AT_ONCE):
         rows = _Rows(shard, part.select("key", "earlier", "first"))
         sentence = sentence_at(rows.text("key")["text"], part["position"])
-        excused = rows.on_request() | rows.follows_the_user(sentence) | rows.quotes_the_user(sentence)
-        kept.append(part.with_columns(answers_question=rows.prompt("earlier")["asks"]).filter(~excused))
+        exempt = rows.on_request() | rows.follows_the_user(sentence) | rows.quotes_the_user(sentence)
+        kept.append(part.with_columns(answers_question=rows.prompt("earlier")["asks"]).filter(~exempt))
     return pl.concat(kept)
 
 
@@ -84,11 +84,11 @@ class _Rows:
         """The user asked the same thing again, or the sentence gives back what the user has just written."""
         now = self.prompt("key").with_columns(sentence=word_and_topic_sets(sentence)["topic"])
         echoes = _share("sentence", within="topic") >= _NEARLY_ALL
-        excused = pl.repeat(False, now.height, eager=True)
+        exempt = pl.repeat(False, now.height, eager=True)
         for name in ("earlier", "first"):
             both = now.hstack(self.prompt(name).select(pl.col("key", "words", "topic").name.prefix("old_")))
-            excused |= both.select(pl.col("key").ne_missing(pl.col("old_key")) & (echoes | _asks_again())).to_series()
-        return excused
+            exempt |= both.select(pl.col("key").ne_missing(pl.col("old_key")) & (echoes | _asks_again())).to_series()
+        return exempt
 
     def quotes_the_user(self, sentence: pl.Series) -> pl.Series:
         """Most of the sentence is a quotation of one of the stream's recent user rows."""
@@ -96,25 +96,25 @@ class _Rows:
         quotes = self.rows["key"].select("key", "stream", sentence=sentence)
         quotes = quotes.with_columns(quote=self.text("key")["text"].str.extract_all(_QUOTATION))
         quotes = quotes.with_row_index().explode("quote").drop_nulls()
-        excused = pl.repeat(False, len(sentence), eager=True)
+        exempt = pl.repeat(False, len(sentence), eager=True)
         if quotes.is_empty():
-            return excused
+            return exempt
         quotes = quotes.with_columns(quote=word_lists(quotes["quote"]), sentence=word_lists(quotes["sentence"]))
         found = self.shard.case.db.frame(
             rf"""
             WITH nearby AS (
                 SELECT index, stream, quote, unnest(range(key - {_QUOTED_WITHIN_ROWS}, key)) AS key FROM quotes
-            ), said AS MATERIALIZED (
+            ), written AS MATERIALIZED (
                 SELECT key, stream, regexp_replace(lower(content), '[^\pL\pN\pM]+', '', 'g') AS letters FROM messages
                 WHERE {self.shard.covers()} AND role = 'user' AND key IN (SELECT key FROM nearby)
             )
-            SELECT DISTINCT index FROM nearby JOIN said USING (key, stream) WHERE contains(letters, quote)
+            SELECT DISTINCT index FROM nearby JOIN written USING (key, stream) WHERE contains(letters, quote)
             """,
             quotes=quotes.filter(_share("sentence", within="quote") >= 0.5).select(
                 "index", "key", "stream", quote.list.join("")
             ),
         )
-        return excused.scatter(found["index"], True)
+        return exempt.scatter(found["index"], True)
 
     def _is_revision(self) -> pl.Series:
         """The reply changed, and the user asked for an edit or named something that entered or left a list or draft."""
@@ -134,7 +134,7 @@ class _Rows:
 
 
 def _asks_again() -> pl.Expr:
-    # "Thanks" or "yes", said twice, asks for nothing.
+    # "Thanks" or "yes", written twice, asks for nothing.
     wants_something = pl.col("asks") | (pl.col("topic").list.len() >= 2)
     same = (pl.col("words") == pl.col("old_words")) | (_share("topic", within="old_topic") >= _SAME_TOPIC)
     about_the_answer = _share("topic", within=pl.col("old_topic").list.concat("sentence")) >= _SAME_TOPIC

@@ -4,44 +4,47 @@ import numpy as np
 import polars as pl
 
 from forensics.case.shards import Shard
+from forensics.case.steps import step
 from forensics.config.settings import Rules
 from forensics.config.thresholds import Thresholds
 from forensics.text.arrays import Array
-from forensics.text.corpus import is_stock, kept_for, longest_pause, matching_settings, reply_sentences
+from forensics.text.corpus import TEXT_VERSION, is_stock, longest_pause, matching_settings, reply_sentences
 from forensics.text.embedding import model_in_use
-from forensics.text.exemptions import without_excused
+from forensics.text.exemptions import without_exempt
 from forensics.text.near import NO_MATCH, nearest_earlier
 from forensics.text.reworded import reworded
 
 
-def match_settings(rules: Rules) -> object:
-    """All that `repeated_sentences` depends on."""
+def _settings(rules: Rules) -> object:
     thresholds, model = rules.profile.thresholds, model_in_use(rules)
     # Without a working model the result is word matching's, and is kept as that.
     semantic = model and (model.identity, thresholds.semantic_similarity, rules.semantic_selection)
     return matching_settings(thresholds), semantic
 
 
-def repeated_sentences(shard: Shard, rules: Rules) -> pl.DataFrame:
-    """A row per sentence that repeats another with no excuse, in key order.
-
-    Columns: key, position; the original's earlier (a key) and earlier_position; first and first_position, where the
-    chain of repeats began; score, method, replies_back, longest_pause_us and answers_question (of the original).
-    """
-    return kept_for(shard, "repeated-sentences", match_settings(rules), lambda: _find(shard, rules))
-
-
 def comparable_sentences(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
     """The reply sentences that are long enough to count and are not stock phrases."""
-    found = reply_sentences(shard, whole=True)
+    found = reply_sentences(shard)
     return found.filter(pl.col("length") >= thresholds.repeat_min_words, ~is_stock(shard, thresholds, found["phrase"]))
 
 
-def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
+@step(
+    version=TEXT_VERSION,
+    reads=_settings,
+    columns={
+        **dict.fromkeys(("key", "earlier", "first", "replies_back", "longest_pause_us"), pl.Int64),
+        **dict.fromkeys(("position", "earlier_position", "first_position"), pl.Int32),
+        "score": pl.Float64,
+        "method": pl.String,
+        "answers_question": pl.Boolean,  # of the original
+    },
+)
+def repeated_sentences(shard: Shard, rules: Rules) -> pl.DataFrame:
+    """Repeats with no exemption, in key order. `earlier` is the original's row; the chain of repeats began at `first`."""
     thresholds = rules.profile.thresholds
     sentences = comparable_sentences(shard, thresholds)
     match, score = nearest_earlier(sentences, thresholds.repeat_similarity, thresholds.repeat_lookback_replies)
-    match[_filled_in_templates(shard, thresholds, sentences["frame"], match, score)] = NO_MATCH
+    match[_filled_in_templates(shard, thresholds, sentences["template"], match, score)] = NO_MATCH
     by_words = match != NO_MATCH
     if model := model_in_use(rules):
         others, originals, closeness = reworded(shard, rules, model, sentences, ~by_words)
@@ -61,17 +64,17 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
         method=pl.when(pl.Series(by_words[found])).then(pl.lit("words")).otherwise(pl.lit("meaning")),
         replies_back=later["nth"] - earlier["nth"],
     )
-    pairs = without_excused(shard, pairs)
+    pairs = without_exempt(shard, pairs)
     return pairs.with_columns(longest_pause_us=longest_pause(shard, pairs["earlier"], pairs["key"]))
 
 
-def _filled_in_templates(shard: Shard, thresholds: Thresholds, frames: pl.Series, match: Array, score: Array) -> Array:
-    """Sentences that differ from their match only in the names put into a form that many users receive."""
+def _filled_in_templates(shard: Shard, thresholds: Thresholds, forms: pl.Series, match: Array, score: Array) -> Array:
+    """Sentences that differ from their match only in the names put into a template that many users receive."""
     near = np.flatnonzero((match != NO_MATCH) & (score < 1))
-    # A frame of zero is a sentence with nothing but names, as in a heading or in capitals.
-    near = near[((frames[near] == frames[match[near]]) & (frames[near] != 0)).to_numpy()]
-    templates: Array = near[is_stock(shard, thresholds, frames[near]).to_numpy()]
-    return templates
+    # A template of zero is a sentence with nothing but names, as in a heading or in capitals.
+    near = near[((forms[near] == forms[match[near]]) & (forms[near] != 0)).to_numpy()]
+    filled_in: Array = near[is_stock(shard, thresholds, forms[near]).to_numpy()]
+    return filled_in
 
 
 def _chain_starts(match: Array) -> Array:

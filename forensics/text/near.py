@@ -81,12 +81,13 @@ class _Block:
         self.score = np.full(sentences.height, similarity)
 
     def search(self, searching: Array, first: Array, end: Array) -> None:
-        for later, earlier, room in self._candidates(searching, first, end):
+        for later, earlier, bound in self._candidates(searching, first, end):
             total = self.sizes[later] + self.sizes[earlier]
             # Each bit in which two signatures differ is a word that only one sentence has.
-            room = np.minimum(room, (total - np.bitwise_count(self.signatures[later] ^ self.signatures[earlier])) >> 1)
-            hopeful = np.flatnonzero(self._would_win(later, earlier, room / (total - room)))
-            later, earlier = np.divmod(np.unique(later[hopeful] << 32 | earlier[hopeful]), 1 << 32)
+            differing = np.bitwise_count(self.signatures[later] ^ self.signatures[earlier])
+            most_shared = np.minimum(bound, (total - differing) >> 1)
+            plausible = np.flatnonzero(self._would_win(later, earlier, most_shared / (total - most_shared)))
+            later, earlier = np.divmod(np.unique(later[plausible] << 32 | earlier[plausible]), 1 << 32)
             shared = self._shared_words(later, earlier)
             score = shared / (self.sizes[later] + self.sizes[earlier] - shared)
             wins = np.flatnonzero(

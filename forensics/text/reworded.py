@@ -28,9 +28,9 @@ def reworded(
 ) -> tuple[Array, Array, Array]:
     """Indices of the selected, unmatched sentences that restate an earlier one, those of the originals, and cosines."""
     thresholds = rules.profile.thresholds
-    # To a model, a form with other names in it means nearly the same.
-    is_form = is_stock(shard, thresholds, sentences["frame"]) & (sentences["frame"] != 0)
-    places = np.flatnonzero(~is_form.to_numpy())
+    # To a model, a template with other names in it means nearly the same.
+    is_template = is_stock(shard, thresholds, sentences["template"]) & (sentences["template"] != 0)
+    places = np.flatnonzero(~is_template.to_numpy())
     sentences = sentences[places]
     first, end = windows(sentences, thresholds.repeat_lookback_replies)
     probes = np.flatnonzero(unmatched[places] & _is_selected(shard, rules, sentences["key"]) & (end > first))

@@ -3,8 +3,9 @@
 import polars as pl
 
 from forensics.case.shards import Shard
+from forensics.case.steps import step
 from forensics.config.thresholds import Thresholds
-from forensics.text.corpus import kept_for, longest_pause, matching_settings, outline_at, reply_sentences
+from forensics.text.corpus import TEXT_VERSION, longest_pause, matching_settings, outline_at, reply_sentences
 from forensics.text.exemptions import continues_on_request
 
 # A greeting ("Sure!") or a sign-off (any closing sentence) is the main part of a reply only above this share of it.
@@ -20,17 +21,8 @@ def sent_again(shard: Shard) -> pl.DataFrame:
     return shard.once(_sent_again)
 
 
-def run_sentences(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
-    """The sentences of each run, by run and key.
-
-    Columns: run, key, position, length, is_main (the run is about the replies' main part), longest_pause_us (since the
-    run's previous row) and run_pause_us: the row is in a long enough run at any gap that this pause does not exceed.
-    """
-    return kept_for(shard, "runs", matching_settings(thresholds), lambda: _find(shard, thresholds))
-
-
 def while_stuck(shard: Shard, thresholds: Thresholds, sentences: pl.DataFrame) -> pl.DataFrame:
-    """Adds to (key, position) the run_pause_us of the run that accounts for that sentence, or null."""
+    """Adds to (key, position) the run_pause_us of the run that holds that sentence, or null."""
     runs = run_sentences(shard, thresholds)
     whole_rows = runs.filter("is_main").group_by("key").agg(row_pause_us=pl.col("run_pause_us").min())
     return (
@@ -47,7 +39,7 @@ def _sent_again(shard: Shard) -> pl.DataFrame:
     words_so_far = pl.col("length").cast(pl.Int64).cum_sum()
     words_before = pl.when(position=0).then(words_so_far - pl.col("length")).forward_fill()
     return (
-        reply_sentences(shard)
+        reply_sentences(shard, "key, position, length, phrase")
         .with_columns(reply_length=pl.when(is_last).then(words_so_far - words_before).backward_fill(), is_last=is_last)
         .filter(pl.col("phrase").is_duplicated())
         .sort("phrase", maintain_order=True)
@@ -58,7 +50,19 @@ def _sent_again(shard: Shard) -> pl.DataFrame:
     )
 
 
-def _find(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
+@step(
+    version=TEXT_VERSION,
+    reads=matching_settings,
+    columns={
+        **dict.fromkeys(("run", "key", "length"), pl.Int64),
+        "position": pl.Int32,
+        "is_main": pl.Boolean,  # the run is about the replies' main part
+        "longest_pause_us": pl.Int64,  # since the run's previous row
+        "run_pause_us": pl.Int64,  # the row is in a long enough run at any gap that this pause does not exceed
+    },
+)
+def run_sentences(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
+    """The sentences of each run, by run and key."""
     rows, fewest = sent_again(shard), thresholds.stuck_replies
     rows = rows.with_columns(outline_at(shard, rows["key"]).select("nth", "turns"))
     # The next assistant row, or any row of the next answer: some apps send an answer as several bubbles.

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pyarrow
 
+from forensics.case.steps import Columns
 from forensics.text.arrays import Array, flattened, owners_of, reduce_lists, scrambled, spans, starts_of
 from forensics.text.cues import topic_of
 from forensics.text.sentences import PART_OF_A_WORD, word_lists
@@ -11,15 +12,18 @@ from forensics.text.sentences import PART_OF_A_WORD, word_lists
 # Polars may hash differently in another version, so whatever stores these hashes is keyed by it.
 HASHING = pl.__version__
 
+WORD_SET_COLUMNS: Columns = {
+    "words": pl.List(pl.UInt32),  # distinct hashes
+    "length": pl.Int32,  # in words
+    "phrase": pl.UInt64,  # a hash of the set of words
+    "numbers": pl.UInt64,  # a hash of the words that hold a digit, and zero without any
+    "template": pl.UInt64,  # a hash of what is left without names and numbers
+}
+
 _HALF = np.uint64(32)
 
 
 def word_sets(texts: pl.Series) -> pl.DataFrame:
-    """For each text: words (distinct hashes), length (in words), and three hashes.
-
-    `phrase` stands for the set of words. `numbers` stands for the words that hold a digit, and is zero without any.
-    `frame` stands for what is left without names and numbers: the blank form of a template.
-    """
     pieces = _Pieces(texts)
     words, sizes = pieces.sets(pieces.words)
     mixed = scrambled(words)
@@ -31,7 +35,7 @@ def word_sets(texts: pl.Series) -> pl.DataFrame:
             "length": pieces.totals(reduce_lists(np.add, halves, pieces.words_in_distinct)) // 2,
             "phrase": reduce_lists(np.add, mixed, sizes),
             "numbers": reduce_lists(np.add, mixed * (words & 1), sizes),
-            "frame": pieces.totals(pieces.distinct.hash().to_numpy() * ~is_blank),
+            "template": pieces.totals(pieces.distinct.hash().to_numpy() * ~is_blank),
         }
     )
 
@@ -48,8 +52,8 @@ class _Pieces:
 
     def __init__(self, texts: pl.Series) -> None:
         pieces, self.pieces_in_text = flattened(texts.str.split(" "))
-        examples, self.piece = _factorised(pieces.hash().to_numpy())
-        self.distinct = pieces.gather(examples)
+        encoded = pieces.to_arrow().dictionary_encode()
+        self.distinct, self.piece = pl.Series(encoded.dictionary), encoded.indices.to_numpy()
         self.words, self.words_in_distinct = flattened(word_lists(self.distinct))
 
     def totals(self, per_distinct: Array) -> Array:
@@ -68,19 +72,6 @@ class _Pieces:
         tagged = tagged[np.concatenate([[True], tagged[1:] != tagged[:-1]])[: len(tagged)]]
         bounds = np.searchsorted(tagged, np.arange(len(self.pieces_in_text) + 1, dtype=np.uint64) << _HALF)
         return tagged.astype(np.uint32), np.diff(bounds)
-
-
-def _factorised(hashes: Array) -> tuple[Array, Array]:
-    """Indices of examples, and each item's example. Items that lose their slot to another hash stand for themselves."""
-    items = np.arange(len(hashes), dtype=np.int32)
-    table = np.empty(1 << len(hashes).bit_length(), np.int32)
-    slots = (hashes & np.uint64(len(table) - 1)).view(np.int64)
-    table[slots] = items
-    example = table[slots]
-    example = np.where(hashes[example] == hashes, example, items)
-    examples = np.flatnonzero(example == items)
-    table[examples] = np.arange(len(examples))
-    return examples, table[example]
 
 
 def _as_lists(values: Array, sizes: Array) -> pl.Series:

@@ -1,4 +1,4 @@
-from forensics.review.marks import Marks
+from forensics.review.annotations import Marks
 from tests.cases import build_case, chat
 
 

@@ -9,7 +9,7 @@ from forensics.config.wording import counted_column, in_words_column
 from forensics.requests.alignment import alignment_reads
 from forensics.requests.visibility import could_see
 from forensics.text.corpus import TEXT_VERSION
-from forensics.text.matches import match_settings, repeated_sentences
+from forensics.text.matches import repeated_sentences
 from forensics.text.runs import while_stuck
 from forensics.timeline.sessions import starts_session, timeline
 
@@ -96,7 +96,7 @@ def _check(kind: str, title: str, rank: int, meaning: str) -> Check:
         meaning=meaning,
         cure=_CURE,
         reads=lambda rules: (
-            match_settings(rules),
+            repeated_sentences.key(rules),
             rules.gap_s,
             rules.profile,
             rules.profile_applies,

@@ -6,13 +6,10 @@ from forensics.case.shards import Shard
 from forensics.checks.check import Check
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
-from forensics.text.corpus import TEXT_VERSION, matching_settings
+from forensics.text.corpus import TEXT_VERSION
 from forensics.text.runs import run_sentences
-from forensics.text.templates import repeated_templates
+from forensics.text.templates import MOST_CITED, repeated_templates
 from forensics.timeline.sessions import starts_session
-
-# A finding's count is complete; it cites only this many rows.
-MOST_CITED = 1000
 
 
 def _runs(shard: Shard, rules: Rules) -> pl.DataFrame:
@@ -41,27 +38,23 @@ def _reach(counted: pl.Expr) -> pl.Expr:
 
 def _find_stuck(shard: Shard, rules: Rules) -> pl.DataFrame:
     is_short = pl.col("length") < rules.profile.thresholds.repeat_min_words
+    whole = pl.format("The assistant sent the same sentence in {} replies running.", "count")
+    framing = pl.format(
+        "The assistant used one greeting or sign-off in {} replies running that otherwise differ.", "count"
+    )
     return _runs(shard, rules).select(
         *("key", "message_keys", "count"),
         covers="message_keys",
         grade=pl.lit("suspect"),
         severity=pl.when("is_main").then(pl.lit("high")).when(is_short).then(pl.lit("low")).otherwise(pl.lit("medium")),
-        summary=pl.when("is_main")
-        .then(pl.format("The assistant sent the same sentence in {} replies running.", "count"))
-        .otherwise(
-            pl.format(
-                "The assistant used one greeting or sign-off in {} replies running that otherwise differ.", "count"
-            )
-        ),
+        summary=pl.when("is_main").then(whole).otherwise(framing),
         details=pl.struct(sentence="position").struct.json_encode(),
     )
 
 
 def _find_templates(shard: Shard, rules: Rules) -> pl.DataFrame:
-    phrases = shard.cached_rows(repeated_templates(shard.case, rules.profile.thresholds, rules.gap_s, MOST_CITED))
-    return phrases.select(
-        *("key", "count"),
-        message_keys="keys",
+    return repeated_templates.rows(shard, rules).select(
+        *("key", "count", "message_keys"),
         grade=pl.lit("suspect"),
         summary=pl.format(
             "A stock phrase came again within a session {}, in {}.",
@@ -70,10 +63,6 @@ def _find_templates(shard: Shard, rules: Rules) -> pl.DataFrame:
         ),
         details=pl.struct(sentence="position", conversations="streams").struct.json_encode(),
     )
-
-
-def _reads(rules: Rules) -> object:
-    return matching_settings(rules.profile.thresholds), rules.gap_s
 
 
 STUCK_REPLY = Check(
@@ -86,7 +75,7 @@ STUCK_REPLY = Check(
     meaning="Several replies running, in one session, are identical or share a sentence.",
     cure="Count consecutive fallbacks, and after the second offer choices or a person. If the sentence is the model's "
     "own, check that the prompt ends with the user's latest message, and that no cache serves the reply.",
-    reads=_reads,
+    reads=lambda rules: (run_sentences.key(rules.profile.thresholds), rules.gap_s),
     find=_find_stuck,
 )
 
@@ -99,6 +88,6 @@ TEMPLATE_REPEAT = Check(
     rank=99,
     meaning="A phrase that many users receive was sent to one of them again within a session.",
     cure="Often none is needed. If it grates, vary the template, or remember which ones the session has already used.",
-    reads=_reads,
+    reads=repeated_templates.key,
     find=_find_templates,
 )

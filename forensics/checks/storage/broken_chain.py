@@ -1,12 +1,11 @@
 """Parent links that lead nowhere, or in a circle."""
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard
+from forensics.case.steps import case_step
 from forensics.checks.check import Check, needs_field
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
@@ -29,7 +28,7 @@ def _missing_parents(shard: Shard) -> pl.DataFrame:
     children = counted_column(pl.col("message_keys").list.len(), "row names", "rows name")
     caveat = pl.when("is_first").then(pl.lit(", which may simply start later")).otherwise(pl.lit(""))
     return (
-        shard.cached_rows(_orphans(shard.case))
+        orphans.rows(shard, None)
         .group_by("stream", "parent_id")
         .agg(pl.col("is_first").any(), message_keys=pl.col("key").sort())
         .select(
@@ -40,23 +39,24 @@ def _missing_parents(shard: Shard) -> pl.DataFrame:
     )
 
 
-def _orphans(case: Case) -> Path:
+@case_step(version=1, columns={"key": pl.Int64, "stream": pl.Int32, "parent_id": pl.String, "is_first": pl.Boolean})
+def orphans(case: Case, _: None) -> pl.DataFrame:
     """Case-wide, since a row may answer another stream's. An id that several other streams use names none of them."""
     sql = """
         WITH named AS (
             SELECT stream, id FROM messages WHERE has_id UNION ALL SELECT stream, id FROM branches
-        ), strays AS MATERIALIZED (
+        ), unresolved AS MATERIALIZED (
             SELECT child.key, child.stream, child.parent_id FROM messages AS child
             ANTI JOIN named ON named.stream = child.stream AND named.id = child.parent_id
             WHERE NOT regexp_full_match(child.parent_id, $no_parent)
         ), elsewhere AS (
-            SELECT id FROM named WHERE id IN (SELECT parent_id FROM strays) GROUP BY id HAVING count(*) = 1
+            SELECT id FROM named WHERE id IN (SELECT parent_id FROM unresolved) GROUP BY id HAVING count(*) = 1
         )
         SELECT key, stream, parent_id, key = first_key AS is_first
-        FROM strays JOIN streams USING (stream) ANTI JOIN elsewhere ON elsewhere.id = parent_id
+        FROM unresolved JOIN streams USING (stream) ANTI JOIN elsewhere ON elsewhere.id = parent_id
         WHERE parent_id IS DISTINCT FROM conversation_id ORDER BY key
     """
-    return case.cache.get("orphans", 1, None, lambda: case.db.frame(sql, no_parent=_NO_PARENT))
+    return case.db.frame(sql, no_parent=_NO_PARENT)
 
 
 def _cycles(shard: Shard) -> pl.DataFrame:

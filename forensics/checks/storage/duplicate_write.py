@@ -25,7 +25,7 @@ def _needs_seconds(case: Case, rules: Rules) -> str | None:
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     within_us = to_micros(rules.profile.thresholds.duplicate_within_s)
-    rows = _rows_with_twins(shard)
+    rows = _rows_stored_twice(shard)
     copies = pl.concat([_retried(rows, within_us), _saved_again(rows, within_us)])
     # Copies that keep the time of their originals sort in between them, so a run may skip every other row.
     starts_run = ((_key.diff() > 2) | (pl.col("stream").diff() != 0)).fill_null(True)
@@ -48,30 +48,30 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     )
 
 
-def _rows_with_twins(shard: Shard) -> pl.DataFrame:
+def _rows_stored_twice(shard: Shard) -> pl.DataFrame:
     """Rows whose role and text occur twice in their stream. `written` is a row's position in order of id."""
     number = "TRY_CAST(id AS BIGINT)" if shard.case.info.id_type == "integer" else "key"
     rows = shard.messages(
-        "key, stream, epoch_us(created_at) AS at_us, role = 'user' AS is_turn, strlen(content) AS size, "
-        "hash(stream, role, content, tool_call_ids) AS said, hash(source, source_row) AS place, time_estimated, "
-        f"{number} AS number"
+        "key, stream, epoch_us(created_at) AS time_us, role = 'user' AS is_turn, strlen(content) AS size, "
+        "hash(stream, role, content, tool_call_ids) AS fingerprint, hash(source, source_row) AS place, "
+        f"time_estimated, {number} AS number"
     )
     written = _key
     if rows.select(((pl.col("number").diff() < 0) & (pl.col("stream").diff() == 0)).any()).item():
         written = pl.arg_sort_by("stream", "number", "key").arg_sort().cast(pl.Int64)
     return rows.with_columns(written=written).filter(
-        pl.col("said").is_duplicated(), pl.col("size") > 0, ~pl.col("time_estimated")
+        pl.col("fingerprint").is_duplicated(), pl.col("size") > 0, ~pl.col("time_estimated")
     )
 
 
 def _retried(rows: pl.DataFrame, within_us: int) -> pl.DataFrame:
-    """Copies that follow their original within seconds, unless ordinary talk explains them."""
-    later_us, distance = pl.col("at_us").diff(), _key - _original
+    """Copies that follow their original within seconds, unless ordinary conversation explains them."""
+    later_us, distance = pl.col("time_us").diff(), _key - _original
     recent = (
-        rows.sort("said", "key")
+        rows.sort("fingerprint", "key")
         .with_columns(original=_key.shift(1))
         .filter(
-            pl.col("said") == pl.col("said").shift(1),
+            pl.col("fingerprint") == pl.col("fingerprint").shift(1),
             later_us <= within_us,
             # Messages unpacked from one source row were written once, and often share one time.
             pl.col("place") != pl.col("place").shift(1),
@@ -95,8 +95,8 @@ def _saved_again(rows: pl.DataFrame, within_us: int) -> pl.DataFrame:
     lasts_us = pl.col("lasts_us")
     bursts = (
         rows.with_columns(
-            run=pl.struct(pl.col("said").shift(-nth).alias(str(nth)) for nth in steps).hash(),
-            lasts_us=pl.col("at_us").shift(last) - pl.col("at_us"),
+            run=pl.struct(pl.col("fingerprint").shift(-nth).alias(str(nth)) for nth in steps).hash(),
+            lasts_us=pl.col("time_us").shift(last) - pl.col("time_us"),
             turns=pl.sum_horizontal(pl.col("is_turn").shift(-nth) for nth in steps),
         )
         .filter(_key.shift(last) == _key - last, pl.col("stream").shift(last) == pl.col("stream"), pl.col("turns") >= 2)

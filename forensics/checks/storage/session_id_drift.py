@@ -4,13 +4,12 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard
+from forensics.case.steps import case_step
 from forensics.checks.check import Check, needs_field, needs_times
 from forensics.config.durations import MICROS, in_words
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column, in_words_column
 from forensics.timeline.sessions import timeline
-
-_VERSION = 1
 
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
@@ -46,8 +45,7 @@ def _spanning(shard: Shard, gap_s: float) -> pl.DataFrame:
 
 def _shared(shard: Shard) -> pl.DataFrame:
     """One finding per stored id, anchored on the first row of the second user to have it."""
-    path = shard.case.cache.get("shared-session-ids", _VERSION, None, lambda: _shared_ids(shard.case))
-    return shard.cached_rows(path).select(
+    return shared_session_ids.rows(shard, None).select(
         "key",
         covers=pl.concat_list("key"),
         count=pl.col("users") - 1,
@@ -56,7 +54,8 @@ def _shared(shard: Shard) -> pl.DataFrame:
     )
 
 
-def _shared_ids(case: Case) -> pl.DataFrame:
+@case_step(version=1, columns=dict.fromkeys(("key", "first_key", "users"), pl.Int64))
+def shared_session_ids(case: Case, _: None) -> pl.DataFrame:
     return case.db.frame(
         """
         WITH owners AS (
@@ -73,7 +72,7 @@ def _shared_ids(case: Case) -> pl.DataFrame:
 
 SESSION_ID_DRIFT = Check(
     kind="session_id_drift",
-    version=_VERSION,
+    version=1,
     title="Stored session id is off",
     family="storage",
     severity="medium",

@@ -144,15 +144,15 @@ def by_user(make_case, scenes):
     return sorted(found(make_case(rows), profile=profile)["user_id"])
 
 
-def test_innocent_repeats_are_excused(make_case):
+def test_innocent_repeats_are_exempt(make_case):
     assert by_user(make_case, INNOCENT) == []
 
 
-def test_excuses_do_not_hide_real_repeats(make_case):
+def test_exemptions_do_not_hide_real_repeats(make_case):
     assert by_user(make_case, GUILTY) == sorted(GUILTY)
 
 
-def test_asking_again_is_excused_after_an_unasked_repeat(make_case):
+def test_asking_again_is_exempt_after_an_unasked_repeat(make_case):
     case = make_case(talk(QUESTION, SNACKS, SHARING, SNACKS, "Hm", "Well.", QUESTION, SNACKS))
     assert cited(case) == [("re_answered_question", ["1", "2", "4"])]
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from forensics.config.settings import Rules
 from forensics.config.wording import counted
+from forensics.exports.header import settings_in_words
 from forensics.exports.redaction import Redaction
 from forensics.review.findings import PUBLIC_COLUMNS, FindingSet
 from forensics.timeline.lookup import ledger_by_key, rows_by_key
@@ -106,6 +107,9 @@ class Digest:
         reply = None if self.redaction else trial.reply
         return {"reply": reply, "failure": trial.failure, "repeats": trial.repeats, "outcome": trial.outcome}
 
+    def settings_in_words(self) -> dict[str, str]:
+        return settings_in_words(self.header["settings"])
+
     def in_a_sentence(self) -> str:
         simulated = sum(kind["findings"] for kind in self.kinds if kind["grade"] == "simulated")
         ran = len(self.checks) - len(self.not_run)
@@ -157,15 +161,18 @@ class Digest:
         cut = (text.str.len_chars().cast(pl.Int64) - _LONGEST_TEXT).clip(0).fill_null(0)
         return self.shown(rows.with_columns(text.str.head(_LONGEST_TEXT), cut=0 if self.redaction else cut))
 
+    @staticmethod
+    def owner_in_words(row: Row) -> str:
+        where = ", ".join(row[name] for name in ("tenant_id", "conversation_id") if row.get(name) is not None)
+        return f"{row['user_id']} ({where})" if where else str(row["user_id"])
 
-def owner_in_words(row: Row) -> str:
-    where = ", ".join(row[name] for name in ("tenant_id", "conversation_id") if row.get(name) is not None)
-    return f"{row['user_id']} ({where})" if where else str(row["user_id"])
+    @staticmethod
+    def cited_in_words(finding: Row, most: int = 8) -> str:
+        def listed(ids: list[str]) -> str:
+            return ", ".join(ids[:most]) + (f" and {len(ids) - most:,} more" if len(ids) > most else "")
+
+        ledger = f"; ledger {listed(finding['ledger_ids'])}" if finding["ledger_ids"] else ""
+        return listed(finding["message_ids"]) + ledger
 
 
-def cited_in_words(finding: Row, most: int = 8) -> str:
-    def listed(ids: list[str]) -> str:
-        return ", ".join(ids[:most]) + (f" and {len(ids) - most:,} more" if len(ids) > most else "")
-
-    ledger = f"; ledger {listed(finding['ledger_ids'])}" if finding["ledger_ids"] else ""
-    return listed(finding["message_ids"]) + ledger
+owner_in_words, cited_in_words = Digest.owner_in_words, Digest.cited_in_words

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, Literal
 
 import polars as pl
@@ -11,8 +12,9 @@ from forensics.case.case import Case
 from forensics.config.errors import ForensicsError
 from forensics.config.selection import Selection
 from forensics.config.settings import Rules
+from forensics.exports.baseline import Baseline
 from forensics.exports.digest import Digest
-from forensics.exports.header import header, settings_in_words
+from forensics.exports.header import header
 from forensics.exports.redaction import Redaction
 from forensics.exports.tables import write_csv, write_json_list, write_parquet
 from forensics.requests.alignment import unchecked_warning
@@ -35,6 +37,9 @@ class Exporter:
         redaction = Redaction.with_own_key() if redact else None
         described = header(findings, self.rules, self.warnings(redact=redact), redaction)
         return Digest(findings, self.rules, described, redaction, examples)
+
+    def baseline(self, path: Path) -> Baseline:
+        return Baseline(path)
 
     def warnings(self, *, redact: bool = False) -> list[str]:
         """What limits a scan, besides the checks that could not run."""
@@ -83,7 +88,7 @@ def _with_settings(digest: Digest) -> Iterator[pl.DataFrame]:
     constants = {
         "gap_s": settings["gap_s"],
         "profile": settings["profile"],
-        "settings": "; ".join(f"{label}: {phrase}" for label, phrase in settings_in_words(settings).items()),
+        "settings": "; ".join(f"{label}: {phrase}" for label, phrase in digest.settings_in_words().items()),
         "source_sha256": " ".join(hashes[:_MOST_HASHES_IN_A_CELL]) + (f" and {more} more" if more > 0 else ""),
     }
     for batch in digest.batches("excerpt"):

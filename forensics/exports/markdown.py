@@ -10,8 +10,7 @@ from typing import IO
 import polars as pl
 
 from forensics.config.vocabulary import GRADE_MEANINGS
-from forensics.exports.digest import Digest, Row, cited_in_words, owner_in_words
-from forensics.exports.header import settings_in_words
+from forensics.exports.digest import Digest, Row
 from forensics.exports.tables import iso, with_iso_times
 
 _PUNCTUATION = r"([\\`*_\[\]<>|&~#$@{}])"
@@ -47,7 +46,8 @@ def _evidence(digest: Digest) -> Iterator[str]:
 
 def _finding(finding: Row) -> Iterator[str]:
     yield f"### {_code(finding['id'])}, {finding['grade']}, {finding['verdict'] or 'not reviewed'}"
-    yield f"{_prose(finding['summary'])} User {_code(owner_in_words(finding))}, rows {_code(cited_in_words(finding))}."
+    owner, cited = Digest.owner_in_words(finding), Digest.cited_in_words(finding)
+    yield f"{_prose(finding['summary'])} User {_code(owner)}, rows {_code(cited)}."
     if finding["note"]:
         yield f"Note:\n\n{_block(finding['note'])}"
     for row in finding["evidence"]:
@@ -62,8 +62,8 @@ def _gone(digest: Digest) -> Iterator[str]:
     if digest.gone:
         yield "## Verdicts whose finding has gone"
         yield "\n".join(
-            f"- {row['verdict'] or 'open'}: {_code(row['kind'])}, user {_code(owner_in_words(row))}, "
-            f"rows {_code(cited_in_words(row))}. {_code(row['note']) if row['note'] else ''}".rstrip()
+            f"- {row['verdict'] or 'open'}: {_code(row['kind'])}, user {_code(Digest.owner_in_words(row))}, "
+            f"rows {_code(Digest.cited_in_words(row))}. {_code(row['note']) if row['note'] else ''}".rstrip()
             for row in digest.gone
         )
 
@@ -76,8 +76,7 @@ def _not_run(digest: Digest) -> Iterator[str]:
 
 def _settings(digest: Digest) -> Iterator[str]:
     yield "## Settings and sources"
-    words = settings_in_words(digest.header["settings"])
-    yield "\n".join(f"- {label}: {_code(phrase)}" for label, phrase in words.items())
+    yield "\n".join(f"- {label}: {_code(phrase)}" for label, phrase in digest.settings_in_words().items())
     yield "\n".join(
         f"- Source of {source['table']}: {_code(source['name'])}, SHA-256 {_code(source['sha256'] or 'not known')}"
         for source in digest.header["sources"]

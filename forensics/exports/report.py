@@ -7,9 +7,8 @@ import polars as pl
 from forensics.config.errors import ForensicsError
 from forensics.config.profile_files import profile_toml
 from forensics.config.vocabulary import GRADE_MEANINGS
-from forensics.exports.digest import Digest, Row, cited_in_words, owner_in_words
+from forensics.exports.digest import Digest, Row
 from forensics.exports.drawings import lanes_drawing, trend_drawing
-from forensics.exports.header import settings_in_words
 from forensics.exports.html import render
 from forensics.review.findings import FindingSet
 from forensics.windows.comparison import Comparison, TurnView
@@ -39,13 +38,12 @@ def report(digest: Digest) -> str:
         turn=_worst_turn(digest, story),
         verdict_counts=dict(judged.query("SELECT verdict, count(*) FROM findings GROUP BY verdict").iter_rows()),
         judged=digest.shown(judged.frame(_MOST_LISTED)).to_dicts(),
-        replays=digest.replays,
         most_listed=_MOST_LISTED,
         listed=digest.shown(findings.where(grade=["observed", "suspect"]).frame(_MOST_LISTED)).to_dicts(),
-        settings=settings_in_words(digest.header["settings"]),
+        settings=digest.settings_in_words(),
         profile=profile_toml(digest.rules.profile.model_copy(update={"description": ""})),
-        owner=owner_in_words,
-        cited=cited_in_words,
+        owner=digest.owner_in_words,
+        cited=digest.cited_in_words,
     )
 
 

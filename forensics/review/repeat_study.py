@@ -14,7 +14,7 @@ from forensics.config.selection import Selection, naive_utc
 from forensics.config.settings import Rules
 from forensics.review.findings import FindingSet, scan
 from forensics.review.repeat_rates import Change, change, rate
-from forensics.text.comparing import one_sentence
+from forensics.text.comparing import one_sentence, shared_word_spans
 from forensics.text.embedding import open_model, semantic_warnings
 from forensics.timeline.lookup import rows_by_key
 
@@ -34,12 +34,17 @@ class Side:
     prompt: dict[str, Any] | None
     sentence: str
 
+    def shared_spans(self, other: "Side") -> list[tuple[int, int]]:
+        """Where, in the reply, the words of its sentence lie that the other side's sentence has too."""
+        return shared_word_spans(self.reply["content"], self.sentence, other.sentence)
+
 
 @dataclass(frozen=True)
 class RepeatStudy:
     case: Case
     rules: Rules
     selection: Selection
+    repeat_kinds = REPEAT_KINDS
 
     @cached_property
     def findings(self) -> FindingSet:

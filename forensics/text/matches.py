@@ -40,7 +40,7 @@ def comparable_sentences(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
     },
 )
 def repeated_sentences(shard: Shard, rules: Rules) -> pl.DataFrame:
-    """Repeats with no exemption, in key order. `earlier` is the original's row; the chain of repeats began at `first`."""
+    """Repeats with no exemption, in key order. `earlier` is the original's row, and `first` starts the chain."""
     thresholds = rules.profile.thresholds
     sentences = comparable_sentences(shard, thresholds)
     match, score = nearest_earlier(sentences, thresholds.repeat_similarity, thresholds.repeat_lookback_replies)

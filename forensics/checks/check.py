@@ -42,6 +42,7 @@ class Check:
     rank: int  # among findings of one severity, lower comes first
     meaning: str
     cure: str
+    is_symptom: bool = False  # something wrong with a reply, which explanations and problems put under its cause
     needs: tuple[Need, ...] = ()
     reads: Callable[[Rules], object]  # every setting that the findings depend on, and no other
     find: Callable[[Shard, Rules], pl.DataFrame]

@@ -24,7 +24,7 @@ class Fix:
 def _changed(profile: Profile, name: str, **changes: object) -> Profile:
     """A part that the profile lacks, or knows nothing about, stays so."""
     definition = profile.definitions.get(name)
-    if definition is None or definition.window in ("unknown", "nothing"):
+    if definition is None or not definition.type.is_known or definition.type.is_empty:
         return profile
     return profile.with_definition(name, **changes)
 

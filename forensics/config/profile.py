@@ -7,22 +7,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 from forensics.config.durations import parse_duration, spell_duration
 from forensics.config.errors import ForensicsError
 from forensics.config.thresholds import Thresholds
+from forensics.config.window_type import WindowType, window_types
 
 PROFILE_FORMAT = 1
 HISTORY, DEPTH, CURRENT_USER = "history_fetch", "conversation_depth", "current_user"
-
-Window = Literal[
-    "last",  # the last `size` rows or exchanges
-    "envelope",  # every write renews the whole list for `duration`
-    "ttl",  # each entry lives for `duration`
-    "latest",  # the newest entry, at most `duration` old if that is given
-    "spawn",  # jobs that run on the context of their start
-    "shared_slot",  # one slot for all users
-    "session",  # everything since the session began
-    "history",  # whatever history_fetch holds
-    "nothing",  # holds nothing over: read at delivery, local to the request, or absent
-    "unknown",
-]
+_EXAMPLES = {"size": "24", "duration": '"4h"'}
 
 
 def _seconds(value: object) -> float:
@@ -41,7 +30,7 @@ class Definition(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    window: Window
+    window: str
     reads: str = Field(default="messages", min_length=1)  # "messages", "turns" or a ledger kind
     size: int | None = Field(default=None, ge=0, le=10**9, strict=True)
     unit: Literal["rows", "exchanges"] = "rows"
@@ -50,23 +39,30 @@ class Definition(BaseModel):
     intended: bool = False
 
     @model_validator(mode="after")
-    def _has_its_limit(self) -> Self:
-        if self.window == "last" and self.size is None:
-            raise ValueError('the window "last" needs a size, such as size = 24')
-        if self.window in ("envelope", "ttl") and self.duration is None:
-            raise ValueError(f'the window "{self.window}" needs a duration, such as duration = "4h"')
-        if self.window in ("history", "shared_slot") and self.reads_ledger:
-            raise ValueError(f'the window "{self.window}" reads messages, not a ledger kind')
-        if self.window == "spawn" and not self.reads_ledger:
-            raise ValueError('the window "spawn" needs a ledger kind, such as reads = "job"')
+    def _suits_its_window(self) -> Self:
+        window = f'the window "{self.window}"'
+        if self.window not in window_types():
+            known = ", ".join(sorted(window_types()))
+            raise ValueError(f"{window} is not known. Choose from {known}, or install the package that adds it")
+        if (limit := self.type.needs) and getattr(self, limit) is None:
+            raise ValueError(f"{window} needs a {limit}, such as {limit} = {_EXAMPLES[limit]}")
+        if self.type.reads == "messages" and self.reads_ledger:
+            raise ValueError(f"{window} reads messages, not a ledger kind")
+        if self.type.reads == "ledger" and not self.reads_ledger:
+            raise ValueError(f'{window} needs a ledger kind, such as reads = "job"')
         return self
+
+    @property
+    def type(self) -> WindowType:
+        return window_types()[self.window]
 
     @property
     def reads_ledger(self) -> bool:
         return self.reads not in ("messages", "turns")
 
 
-UNKNOWN = Definition.model_validate({"window": "unknown"})
+# Not validated, since that would load the window types, which import this module.
+UNKNOWN = Definition.model_construct(window="unknown")
 
 
 class Profile(BaseModel):
@@ -87,7 +83,7 @@ class Profile(BaseModel):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if HISTORY not in self.definitions or self.history.window == "history" or self.history.reads != "messages":
+        if HISTORY not in self.definitions or self.history.type.follows_history or self.history.reads != "messages":
             raise ValueError(f'definitions.{HISTORY} must read messages through a window of its own, or be "unknown"')
         if both := self.definitions.keys() & self.side_lists.keys():
             raise ValueError(f"{min(both)!r} is both a definition and a side list; keep one")
@@ -101,9 +97,16 @@ class Profile(BaseModel):
     def all_definitions(self) -> dict[str, Definition]:
         return self.definitions | self.side_lists
 
+    def resolved(self, name: str) -> Definition:
+        """The definition, or the history's if it follows that."""
+        own = self.all_definitions[name]
+        if not own.type.follows_history:
+            return own
+        return self.history.model_copy(update={"drop_stale": self.history.drop_stale or own.drop_stale})
+
     def undescribed(self) -> "Profile":
         """The same parts with nothing known of them, so that an example's windows do not become claims about an app."""
-        return Profile.model_validate({"name": "undescribed", "definitions": dict.fromkeys(self.definitions, UNKNOWN)})
+        return Profile(name="undescribed", definitions=dict.fromkeys(self.definitions, UNKNOWN))
 
     def with_definition(self, name: str, **changes: object) -> "Profile":
         """A copy with some fields of one definition or side list changed. A duration is in seconds."""

@@ -44,7 +44,9 @@ def parse_profile(content: str | bytes, origin: str) -> Profile:
         )
     fields.setdefault("name", Path(origin).stem)
     if "extends" in fields:
-        fields = _extended(fields, origin)
+        if (base := fields.pop("extends")) not in SHIPPED:
+            raise ForensicsError(f'The profile {origin} extends {base!r}. Write extends = "legacy" or "fixed".')
+        fields = _merged(shipped_profile(base).model_dump(exclude_none=True, exclude={"description"}), fields)
     try:
         return Profile.model_validate(fields)
     except ValidationError as error:
@@ -54,13 +56,6 @@ def parse_profile(content: str | bytes, origin: str) -> Profile:
 def profile_toml(profile: Profile) -> str:
     """Every value is written out, so that a later change of default cannot change a saved profile."""
     return tomli_w.dumps({"format": PROFILE_FORMAT} | profile.model_dump(exclude_none=True))
-
-
-def _extended(fields: dict[str, Any], origin: str) -> dict[str, Any]:
-    base = fields.pop("extends")
-    if base not in SHIPPED:
-        raise ForensicsError(f'The profile {origin} extends {base!r}. Write extends = "legacy" or "fixed".')
-    return _merged(shipped_profile(base).model_dump(exclude_none=True, exclude={"description"}), fields)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -136,4 +136,4 @@ def _definition(part: str, answer: Answer) -> Definition:
 
 
 def _shape(definition: Definition) -> tuple[object, ...]:
-    return definition.window, definition.unit, definition.window == "latest" and definition.duration is None
+    return definition.window, definition.unit, bool(definition.type.words_without_limit) and definition.duration is None

@@ -3,8 +3,8 @@
 import polars as pl
 
 from forensics.case.case import Case
+from forensics.case.steps import case_step
 from forensics.config.durations import HOUR
-from forensics.config.progress import report_progress
 from forensics.timeline.sessions import starts_session
 
 VISIT_GAP_S = 6 * HOUR
@@ -32,14 +32,9 @@ def whole_message(role: pl.Expr, text: pl.Expr) -> pl.Expr:
     return role + ":" + short.str.to_lowercase().str.replace_all(r"[\s\p{P}]+", "")
 
 
-def edge_words(case: Case) -> dict[str, list[str]]:
-    """`opener` and `carry_on` as first_word gives them, and `closer` as whole_message does."""
-    learned = case.cache.frame("edge-words", 1, None, lambda: _learn(case))
-    return {use: learned.filter(use=use)["text"].to_list() for use in ("opener", "carry_on", "closer")}
-
-
-def _learn(case: Case) -> pl.DataFrame:
-    report_progress("Learning how visits open and close")
+@case_step(version=1, columns={"text": pl.String, "use": pl.String}, doing="Learning how visits open and close")
+def edge_words(case: Case, _: None) -> pl.DataFrame:
+    """The uses are `opener` and `carry_on`, as first_word gives them, and `closer`, as whole_message does."""
     every = -(-case.info.message_count // _SAMPLED_ROWS) or 1
     rows = case.db.frame(
         f"""SELECT key, role::VARCHAR AS role, {BEGINNING_SQL} AS text, {starts_session(VISIT_GAP_S)} AS opens

@@ -1,18 +1,15 @@
 """What else moves with the gap: the findings, and what each definition carries."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from forensics.case.shards import each_shard
 from forensics.checks.registry import all_checks
 from forensics.config.selection import EVERYTHING
 from forensics.config.settings import Rules
 from forensics.gaps.scope import Scope
 from forensics.review.findings import scan
-from forensics.timeline.sessions import turns
-from forensics.windows.ranges import DISAGREES, NO_EVIDENCE, holding
+from forensics.windows.totals import window_totals
 
 
 @dataclass(frozen=True)
@@ -46,42 +43,10 @@ def finding_changes(scope: Scope, rules: Rules, to_s: float) -> FindingChanges:
 
 def definition_changes(scope: Scope, rules: Rules, to_s: float) -> pl.DataFrame:
     """name, basis, turns, and the turns at which it disagrees `before` and `after`, for those with evidence."""
-    names = list(rules.profile.definitions)
-    before, after = (carried(scope, replace(rules, gap_s=gap_s), names) for gap_s in (rules.gap_s, to_s))
+    before, after = (carried(scope, replace(rules, gap_s=gap_s)) for gap_s in (rules.gap_s, to_s))
     changes = before.select("name", "basis", "turns", before="disagreeing", after=after["disagreeing"])
-    return changes.filter(pl.col("basis") != "none")
+    return changes.filter(pl.col("basis") != "none", pl.col("name").is_in(list(rules.profile.definitions)))
 
 
-def carried(scope: Scope, rules: Rules, names: Sequence[str]) -> pl.DataFrame:
-    """For each name: basis, turns, holding (turns with an item), disagreeing, no_evidence, items, and the
-    longest reach as farthest_s and farthest_turn (a key)."""
-
-    def build() -> pl.DataFrame:
-        parts = []
-        for shard in each_shard(scope.case, "Trying the windows", scope.selection):
-            in_scope = scope.mask(shard).gather(turns(shard, rules.gap_s)["key"] - shard.keys.start)
-            for name in names:
-                held = holding(shard, rules, name)
-                totals = held.turns.filter(in_scope).select(
-                    turns=pl.len(),
-                    holding=(pl.col("items") > 0).sum(),
-                    disagreeing=(pl.col("status") == DISAGREES).sum(),
-                    no_evidence=(pl.col("status") == NO_EVIDENCE).sum(),
-                    items=pl.col("items").cast(pl.Int64).sum(),
-                    farthest_s=pl.col("reach_s").max(),
-                    farthest_turn=_farthest("key", "reach_s"),
-                )
-                parts.append(totals.with_columns(name=pl.lit(name), basis=pl.lit(held.basis)))
-        by_name = pl.concat(parts).group_by("name", "basis", maintain_order=True)
-        return by_name.agg(
-            pl.exclude("farthest_s", "farthest_turn").sum(),
-            pl.col("farthest_s").max(),
-            _farthest("farthest_turn", "farthest_s"),
-        )
-
-    reads = (scope.reads, rules.gap_s, rules.profile.all_definitions, names)
-    return scope.case.cache.frame("carried", 2, reads, build)
-
-
-def _farthest(key: str, reach: str) -> pl.Expr:
-    return pl.col(key).filter(pl.col(reach) == pl.col(reach).max()).first()
+def carried(scope: Scope, rules: Rules) -> pl.DataFrame:
+    return window_totals(scope.case, rules, scope.selection, scope.condition())

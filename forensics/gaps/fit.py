@@ -1,16 +1,18 @@
 """The second opinion: where the lengths of the pauses alone would put the gap, if they say at all."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from forensics.case.shards import each_shard
+from forensics.case.shards import Shard
+from forensics.case.steps import step
 from forensics.config.durations import HOUR, MICROS, MINUTE, in_words
 from forensics.config.wording import counted
 from forensics.gaps.mixture import SEEN_FROM, Floats, Mixtures, fit_mixtures
 from forensics.gaps.scope import Scope
+from forensics.windows.entries import stream_owners
+from forensics.windows.totals import Condition, row_mask
 
 SHORTEST_ADVISED_S, LONGEST_ADVISED_S = 5 * MINUTE, 6 * HOUR
 
@@ -54,7 +56,7 @@ class Fit:
 
 
 def fit_gap(scope: Scope) -> Fit:
-    cells = scope.case.cache.frame("turn-pauses", 1, scope.reads, lambda: _binned(scope))
+    cells = binned_pauses.frame(scope.case, scope.condition(), scope.selection)
     users, bars = int(cells["users"].sum()), _bars(cells)
     cells = cells.filter(pl.col("bin") >= SEEN_FROM * _BINS_PER_DOUBLING)
     pauses = int(cells["pauses"].sum())
@@ -140,23 +142,19 @@ def _interval(centres: Floats, by_group: Floats, fitted: Mixtures) -> tuple[floa
     return round(float(low), 1), round(float(high), 1)
 
 
-def _binned(scope: Scope) -> Iterator[pl.DataFrame]:
+@step(version=1, columns=dict.fromkeys(("group", "bin", "pauses", "users"), pl.Int64), doing="Measuring the pauses")
+def binned_pauses(shard: Shard, condition: Condition) -> pl.DataFrame:
     """Pauses between each person's own turns, across conversations: reply times would add a false group."""
     person = pl.col("person")
     seconds = pl.when(person == person.shift()).then(pl.col("created_at").diff().dt.total_microseconds() / MICROS)
-    for shard in each_shard(scope.case, "Measuring the pauses", scope.selection):
-        people = scope.case.db.frame(f"SELECT stream, person FROM streams WHERE {shard.covers('stream')}")
-        rows = shard.messages("stream, created_at, role = 'user' AS is_turn").with_columns(in_scope=scope.mask(shard))
-        turns = rows.filter("is_turn").join(people, on="stream", maintain_order="left")
-        pauses = turns.sort("person", "created_at", maintain_order=True).with_columns(seconds=seconds)
-        yield (
-            pauses.filter("in_scope", pl.col("seconds") > 0)
-            .with_columns(is_first=person.is_first_distinct())
-            .group_by(
-                group=person % _USER_GROUPS, bin=(pl.col("seconds").log(2) * _BINS_PER_DOUBLING).floor().cast(pl.Int64)
-            )
-            .agg(pauses=pl.len(), users=pl.col("is_first").sum())
-        )
+    rows = shard.messages("stream, created_at, role = 'user' AS is_turn").with_columns(
+        in_scope=row_mask(shard, condition)
+    )
+    turns = rows.filter("is_turn").join(stream_owners(shard), on="stream", maintain_order="left")
+    pauses = turns.sort("person", "created_at", maintain_order=True).with_columns(seconds=seconds)
+    pauses = pauses.filter("in_scope", pl.col("seconds") > 0).with_columns(is_first=person.is_first_distinct())
+    cells = pauses.group_by(group=person % _USER_GROUPS, bin=(pl.col("seconds").log(2) * _BINS_PER_DOUBLING).floor())
+    return cells.agg(pauses=pl.len(), users=pl.col("is_first").sum())
 
 
 def _matrix(cells: pl.DataFrame) -> tuple[Floats, Floats]:
@@ -172,11 +170,5 @@ def _bars(cells: pl.DataFrame) -> pl.DataFrame:
     seen = dict(cells.group_by(pl.col("bin") // _BINS_PER_BAR).agg(pl.col("pauses").sum()).iter_rows())
     bars = np.arange(min(seen, default=0), max(seen, default=-1) + 1)
     width = _BINS_PER_BAR / _BINS_PER_DOUBLING
-    return pl.DataFrame(
-        {
-            "from_s": 2 ** (bars * width),
-            "to_s": 2 ** ((bars + 1) * width),
-            "centre_s": 2 ** ((bars + 0.5) * width),
-            "pauses": pl.Series([seen.get(bar, 0) for bar in bars], dtype=pl.Int64),
-        }
-    )
+    edges = {name: 2 ** ((bars + part) * width) for name, part in (("from_s", 0), ("to_s", 1), ("centre_s", 0.5))}
+    return pl.DataFrame(edges | {"pauses": pl.Series([seen.get(bar, 0) for bar in bars], dtype=pl.Int64)})

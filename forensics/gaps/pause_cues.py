@@ -1,22 +1,13 @@
 """What the messages around each pause suggest. None of it depends on the gap, so it is worked out once per case."""
 
-from collections.abc import Iterator
-from pathlib import Path
-
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.database import sql_files
-from forensics.case.shards import Shard, each_shard
+from forensics.case.shards import Shard
+from forensics.case.steps import Columns, case_step, step
 from forensics.config.durations import MINUTE, to_micros
-from forensics.gaps.edge_words import (
-    BEGINNING_SQL,
-    TIMES_LIKELIER,
-    VISIT_GAP_S,
-    edge_words,
-    first_word,
-    whole_message,
-)
+from forensics.gaps.edge_words import BEGINNING_SQL, TIMES_LIKELIER, VISIT_GAP_S, edge_words, first_word, whole_message
+from forensics.timeline.sessions import starts_session
 
 # Shorter pauses are typing and thinking, and are not read.
 SHORTEST_PAUSE_S = MINUTE
@@ -31,50 +22,40 @@ ENDING_CUES = {
     "closer": "The exchange before it ended as visits do",
 }
 
-_VERSION = 1
+_WEAK_CUES = ("answer", "carry_on")
 _FEWEST_RETURNS = 20
 _BAND = f"floor(log2(pause_us / {to_micros(SHORTEST_PAUSE_S)}))::INTEGER"  # a band per doubling of the length
+PAUSE_COLUMNS: Columns = {"key": pl.Int64, "stream": pl.Int64, "created_at": pl.Datetime("us"), "pause_us": pl.Int64}
 
 
-def pauses_file(case: Case) -> Path:
-    """key (of the row after the pause), stream, created_at, pause_us and cue, which is null if nothing tells."""
-    return case.cache.get("pauses", _VERSION, None, lambda: _vetted(case))
+def pauses_table(case: Case) -> str:
+    """SQL for key (of the row after the pause), stream, created_at, pause_us and cue, null if nothing tells."""
+    noise = noisy_cues(case, None).group_by("cue").agg("band").rows()
+    is_noise = " OR ".join(f"(cue = '{cue}' AND {_BAND} IN {bands})" for cue, bands in noise) or "false"
+    return f"(SELECT * REPLACE (if({is_noise}, NULL, cue) AS cue) FROM {cues.table(case, None)})"
 
 
-def _vetted(case: Case) -> Iterator[pl.DataFrame]:
-    """Drops a weak cue at the lengths where it fires about as often as it does between separate visits.
+@case_step(version=1, reads=lambda _: cues.key(None), columns={"cue": pl.String, "band": pl.Int64})
+def noisy_cues(case: Case, _: None) -> pl.DataFrame:
+    """Each weak cue at the lengths where it fires about as often as it does between separate visits.
 
     An assistant that ends every visit with "Anything else?" would otherwise make each return look like an answer.
     """
-    path = case.cache.get("pause-cues", _VERSION, None, lambda: _all_cues(case))
-    cues = f"(SELECT *, {_BAND} AS band, pause_us > {to_micros(VISIT_GAP_S)} AS is_return FROM {sql_files([path])})"
     counts = case.db.frame(
-        f"SELECT band, cue, count(*) AS seen, count(*) FILTER (is_return) AS false_alarms FROM {cues} GROUP BY ALL"
+        f"""SELECT {_BAND} AS band, cue, count(*) AS seen, count(*) FILTER ({starts_session(VISIT_GAP_S)}) AS returns
+        FROM {cues.table(case, None)} GROUP BY ALL"""
     )
-    returns = int(counts["false_alarms"].sum())
-    if returns >= _FEWEST_RETURNS:
+    is_noise = pl.col("cue") == "carry_on"
+    if (returns := int(counts["returns"].sum())) >= _FEWEST_RETURNS:
         share = pl.col("seen") / pl.col("seen").sum().over("band")
-        chance = (pl.col("false_alarms").sum().over("cue") + 1) / returns
-        is_noise = pl.col("cue").is_in(["answer", "carry_on"]) & (share < TIMES_LIKELIER * chance)
-    else:
-        is_noise = pl.col("cue") == "carry_on"
-    noise = [f"{cue}{band}" for cue, band in counts.filter(is_noise).select("cue", "band").iter_rows()]
-    for shard in each_shard(case, "Weighing the pauses"):
-        yield case.db.frame(
-            f"""SELECT key, stream, created_at, pause_us,
-                if(list_contains($noise::VARCHAR[], cue || band), NULL, cue) AS cue
-            FROM {cues} WHERE {shard.covers()}""",
-            noise=noise,
-        )
+        chance = (pl.col("returns").sum().over("cue") + 1) / returns
+        is_noise = pl.col("cue").is_in(_WEAK_CUES) & (share < TIMES_LIKELIER * chance)
+    return counts.filter(is_noise).select("cue", "band")
 
 
-def _all_cues(case: Case) -> Iterator[pl.DataFrame]:
-    words = edge_words(case)
-    for shard in each_shard(case, "Reading the pauses"):
-        yield _cues(shard, words)
-
-
-def _cues(shard: Shard, words: dict[str, list[str]]) -> pl.DataFrame:
+@step(version=1, reads=edge_words.key, columns={**PAUSE_COLUMNS, "cue": pl.String}, doing="Reading the pauses")
+def cues(shard: Shard, _: None) -> pl.DataFrame:
+    words = edge_words(shard.case, None)
     rows = shard.messages(
         f"""key, stream, created_at, pause_us, role::VARCHAR AS role, {BEGINNING_SQL} AS text,
         role = 'assistant' AND (contains(content, '?') OR contains(content, '？') OR contains(content, '؟')) AS asks"""
@@ -92,7 +73,7 @@ def _cues(shard: Shard, words: dict[str, list[str]]) -> pl.DataFrame:
     pauses = pauses.with_columns(word=first_word(role, text))
 
     def is_a(use: str, found: pl.Expr) -> pl.Expr:
-        return found.is_in(pl.Series(words[use], dtype=pl.String).implode()).fill_null(False)
+        return found.is_in(words.filter(use=use)["text"].implode()).fill_null(False)
 
     cue = pl.coalesce(
         pl.when(test).then(pl.lit(name))
@@ -105,4 +86,4 @@ def _cues(shard: Shard, words: dict[str, list[str]]) -> pl.DataFrame:
             ("carry_on", is_a("carry_on", pl.col("word"))),
         )
     )
-    return pauses.select("key", "stream", "created_at", "pause_us", cue=cue)
+    return pauses.select(*PAUSE_COLUMNS, cue=cue)

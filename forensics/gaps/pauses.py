@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 import polars as pl
 
-from forensics.case.database import sql_files
-from forensics.gaps.pause_cues import CONTINUING_CUES, ENDING_CUES, SHORTEST_PAUSE_S, pauses_file
+from forensics.gaps.pause_cues import CONTINUING_CUES, ENDING_CUES, SHORTEST_PAUSE_S, pauses_table
 from forensics.gaps.scope import Scope
 from forensics.gaps.sweep import BATCH_ROWS, split_by_group
 from forensics.timeline.lookup import rows_by_key
@@ -60,7 +58,7 @@ class Pauses:
 
     scope: Scope
     marks: Mapping[int, str]
-    labels_file: Path | None = None
+    labels: str = "(SELECT 0 AS key, 0 AS pause_us, '' AS label WHERE false)"  # or a table of scoring.pause_labels
     over_s: float = SHORTEST_PAUSE_S
     up_to_s: float | None = None
 
@@ -124,15 +122,12 @@ class Pauses:
     def _sql(self, select: str) -> tuple[str, dict[str, object]]:
         condition, inputs = self.scope.condition(on_messages=False)
         length = starts_session(self.over_s) + (f" AND NOT {starts_session(self.up_to_s)}" if self.up_to_s else "")
-        labels = "SELECT 0 AS key, '' AS label WHERE false"
-        if self.labels_file:
-            labels = f"SELECT key, label FROM {sql_files([self.labels_file])} WHERE {length}"
-        marks = pl.DataFrame(list(self.marks.items()), schema={"key": pl.Int64, "mark": pl.String}, orient="row")
+        marks = pl.DataFrame(list(self.marks.items()), {"key": pl.Int64, "mark": pl.String}, orient="row")
         pauses = f"""
             SELECT *, coalesce(label, {_BY_CUE}) AS unmarked,
                    CASE mark WHEN 'same' THEN 'continued' WHEN 'new' THEN 'new' ELSE unmarked END AS reading
-            FROM (SELECT * FROM {sql_files([pauses_file(self.scope.case)])} WHERE {length} AND {condition})
-            LEFT JOIN ({labels}) USING (key) LEFT JOIN marks USING (key)
+            FROM (SELECT * FROM {pauses_table(self.scope.case)} WHERE {length} AND {condition})
+            LEFT JOIN (SELECT key, label FROM {self.labels} WHERE {length}) USING (key) LEFT JOIN marks USING (key)
         """
         return f"WITH pauses AS ({pauses}) SELECT {select}", inputs | {"marks": marks}
 

@@ -8,13 +8,13 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import shard_of_message
-from forensics.config.durations import HOUR, spell_duration
+from forensics.config.durations import HOUR
 from forensics.config.profile import HISTORY, UNKNOWN, Definition, Profile
 from forensics.config.settings import Rules
 from forensics.gaps.effects import carried
 from forensics.gaps.scope import Scope
 from forensics.timeline.lookup import rows_by_key
-from forensics.windows.ranges import holding
+from forensics.windows.ranges import window_ranges
 
 Window = Literal["session", "envelope", "ttl"]
 WINDOWS: tuple[Window, ...] = get_args(Window)
@@ -30,10 +30,8 @@ class Policy:
 
     def definition(self, kind: str) -> Definition:
         """Carrying entries past the session is then a choice, so it is marked as intended and raises no finding."""
-        if self.window == "session":
-            return Definition.model_validate({"window": "session", "reads": kind})
-        fields = {"window": self.window, "reads": kind, "duration": spell_duration(self.duration_s), "intended": True}
-        return Definition.model_validate(fields)
+        plain = UNKNOWN.model_copy(update={"window": self.window, "reads": kind})
+        return plain.model_copy(update={"duration": self.duration_s, "intended": True} if plain.type.needs else {})
 
 
 @dataclass(frozen=True)
@@ -50,18 +48,19 @@ def surfaces(case: Case, profile: Profile) -> dict[str, tuple[str, Definition] |
 
 
 def policy_options(scope: Scope, rules: Rules, kind: str, duration_s: float) -> pl.DataFrame:
-    """effects.carried for one kind, with a row for each of WINDOWS as its `name`."""
-    return carried(scope, _trial(rules, kind, duration_s), WINDOWS)
+    """window_totals for one kind, with a row for each of WINDOWS as its `name`."""
+    totals = carried(scope, _trial(rules, kind, duration_s)).filter(pl.col("name") != HISTORY)
+    return totals.with_columns(holding="with_items")
 
 
 def policy_example(scope: Scope, rules: Rules, kind: str, duration_s: float) -> PolicyExample | None:
     """The turn at which the envelope carries the oldest entry, and what each policy would carry there."""
     trial = _trial(rules, kind, duration_s)
-    key = carried(scope, trial, WINDOWS).filter(name="envelope")["farthest_turn"].item()
+    key = carried(scope, trial).filter(name="envelope")["farthest_turn"].item()
     if key is None:
         return None
     shard = shard_of_message(scope.case, key)
-    held = {window: holding(shard, trial, window).item_keys(key) for window in WINDOWS}
+    held = {window: window_ranges(shard, trial, window).item_keys(key) for window in WINDOWS}
     keys = sorted({item for items in held.values() for item in items})
     shown = sorted({*keys[: _EXAMPLE_ENTRIES // 2], *keys[-_EXAMPLE_ENTRIES // 2 :]})
     entries = scope.case.db.frame(
@@ -73,8 +72,7 @@ def policy_example(scope: Scope, rules: Rules, kind: str, duration_s: float) -> 
 
 def _trial(rules: Rules, kind: str, duration_s: float) -> Rules:
     options = {str(window): Policy(window, duration_s).definition(kind) for window in WINDOWS}
-    trial = Profile.model_validate({"name": "trial", "definitions": {HISTORY: UNKNOWN}, "side_lists": options})
-    return replace(rules, profile=trial)
+    return replace(rules, profile=Profile(name="trial", definitions={HISTORY: UNKNOWN}, side_lists=options))
 
 
 def tuned_profile(rules: Rules, name: str, gap_s: float, policies: Mapping[str, Policy]) -> Profile:

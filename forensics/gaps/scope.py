@@ -1,22 +1,24 @@
 """The part of a case that a study is about: some users, some dates, and one value of a column."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.shards import Shard
+from forensics.case.steps import case_step
 from forensics.config.errors import ForensicsError
 from forensics.config.selection import Selection
+from forensics.windows.totals import Condition, condition_of
 
 MOST_SEGMENTS = 50
 _MOST_TENANTS = 1000
 _STORED_FIELDS = ("session_id", "worker")
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     """Rows whose `column` holds `value`. The empty value stands for a blank cell."""
 
     column: str
@@ -31,30 +33,14 @@ class Scope:
     selection: Selection
     segment: Segment | None = None
 
-    @property
-    def reads(self) -> object:
-        """For cache keys."""
-        return self.selection, self.segment
-
-    def condition(self, *, on_messages: bool = True) -> tuple[str, dict[str, object]]:
-        """SQL with its parameters, for `messages` or for another table with its key, stream and created_at."""
-        chosen = self.selection
-        dates, inputs = Selection(since=chosen.since, until=chosen.until).condition("created_at")
-        owners, owner_inputs = chosen.condition()
-        tests = [dates, f"stream IN (SELECT stream FROM streams WHERE {owners})"] if owner_inputs else [dates]
-        if self.segment:
-            test = f"coalesce({stored_column(self.case, self.segment.column)}, '') = $segment"
-            tests.append(test if on_messages else f"key IN (SELECT key FROM messages WHERE {test})")
-            inputs["segment"] = self.segment.value
-        return " AND ".join(tests), inputs | owner_inputs
-
-    def mask(self, shard: Shard) -> pl.Series:
-        """Whether each of the shard's messages is in scope."""
-        condition, inputs = self.condition()
-        if not inputs:
-            return pl.repeat(True, len(shard.keys), eager=True)
-        keys = shard.messages("key", condition, **inputs)["key"]
-        return pl.repeat(False, len(shard.keys), eager=True).scatter(keys - shard.keys.start, True)
+    def condition(self, *, on_messages: bool = True) -> Condition:
+        """For `messages`, or for another table with its key, stream and created_at."""
+        sql, inputs = condition_of(self.selection)
+        if not self.segment:
+            return sql, inputs
+        test = f"coalesce({stored_column(self.case, self.segment.column)}, '') = $segment"
+        test = test if on_messages else f"key IN (SELECT key FROM messages WHERE {test})"
+        return f"{sql} AND {test}", inputs | {"segment": self.segment.value}
 
     def description(self) -> str:
         """A phrase that may hold the export's text; empty for the whole case."""
@@ -89,22 +75,17 @@ def stored_column(case: Case, name: str) -> str:
 
 def segment_values(case: Case) -> dict[str, list[str]]:
     """Each column that splits the export into a few parts, with its values, commonest first."""
+    return dict(segments(case, None).group_by("column", maintain_order=True).agg("value").iter_rows())
 
-    def build() -> pl.DataFrame:
-        found = [pl.DataFrame(schema={"column": pl.String, "value": pl.String})]
-        for name, column in own_columns(case).items():
-            # The estimate spares a column of ids from being grouped.
-            if case.db.value(f"SELECT approx_count_distinct({column}) FROM messages") <= 2 * MOST_SEGMENTS:
-                values = case.db.frame(
-                    f"""SELECT $name AS "column", coalesce({column}, '') AS value
-                    FROM messages GROUP BY value ORDER BY count(*) DESC, value""",
-                    name=name,
-                )
-                found += [values] if 1 < values.height <= MOST_SEGMENTS else []
-        return pl.concat(found)
 
-    values = case.cache.frame("segments", 1, None, build)
-    return dict(values.group_by("column", maintain_order=True).agg("value").iter_rows())
+@case_step(version=1, columns={"column": pl.String, "value": pl.String})
+def segments(case: Case, _: None) -> Iterator[pl.DataFrame]:
+    for name, column in own_columns(case).items():
+        # The estimate spares a column of ids from being grouped.
+        if case.db.value(f"SELECT approx_count_distinct({column}) FROM messages") <= 2 * MOST_SEGMENTS:
+            sql = f"SELECT coalesce({column}, '') AS value FROM messages GROUP BY value ORDER BY count(*) DESC, value"
+            if 1 < (values := case.db.frame(sql)).height <= MOST_SEGMENTS:
+                yield values.with_columns(column=pl.lit(name))
 
 
 def require_rows(scope: Scope) -> None:

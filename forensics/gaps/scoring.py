@@ -1,14 +1,13 @@
 """How well each gap's boundaries match what is known: people's marks, or labels in the export."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
-from forensics.case.case import Case
-from forensics.case.database import sql_files
-from forensics.case.shards import each_shard
+from forensics.case.shards import Shard
+from forensics.case.steps import step
+from forensics.gaps.pause_cues import PAUSE_COLUMNS
 from forensics.gaps.scope import Scope, stored_column
 from forensics.gaps.sweep import BATCH_ROWS, split_by_group
 
@@ -31,24 +30,17 @@ class LabelScores:
     caveat: str | None
 
 
-def labels_file(case: Case, column: str) -> Path:
-    """key, stream, created_at, pause_us and label (continued or new), wherever both rows have a value."""
-    stored = stored_column(case, column)
-
-    def build() -> Iterator[pl.DataFrame]:
-        value = pl.col("value")
-        label = (
-            pl.when(value == value.shift()).then(pl.lit("continued")).when(value != value.shift()).then(pl.lit("new"))
-        )
-        for shard in each_shard(case, "Reading the labels"):
-            rows = shard.messages(f"key, stream, created_at, pause_us, nullif({stored}, '') AS value")
-            yield rows.select(pl.exclude("value"), label=label).drop_nulls()
-
-    return case.cache.get("pause-labels", 1, stored, build)
+@step(version=1, columns={**PAUSE_COLUMNS, "label": pl.String}, doing="Reading the labels")
+def pause_labels(shard: Shard, column: str) -> pl.DataFrame:
+    """Continued or new, wherever the rows on both sides have a value in this column of the export."""
+    rows = shard.messages(f"{', '.join(PAUSE_COLUMNS)}, nullif({stored_column(shard.case, column)}, '') AS value")
+    is_same = pl.col("value") == pl.col("value").shift()
+    label = pl.when(is_same).then(pl.lit("continued")).when(~is_same).then(pl.lit("new"))
+    return rows.select(*PAUSE_COLUMNS, label=label).drop_nulls()
 
 
 def label_scores(scope: Scope, column: str, gaps_s: Sequence[float]) -> LabelScores:
-    labels, db = sql_files([labels_file(scope.case, column)]), scope.case.db
+    labels, db = pause_labels.table(scope.case, column), scope.case.db
     condition, inputs = scope.condition(on_messages=False)
     known = db.batches(f'SELECT pause_us, label AS "group" FROM {labels} WHERE {condition}', BATCH_ROWS, **inputs)
     scores = _scores(known, gaps_s)
@@ -63,11 +55,8 @@ def label_scores(scope: Scope, column: str, gaps_s: Sequence[float]) -> LabelSco
 
 def mark_scores(scope: Scope, marks: Mapping[int, str], gaps_s: Sequence[float]) -> list[Score]:
     condition, inputs = scope.condition()
-    known = pl.DataFrame(
-        [(key, "new" if mark == "new" else "continued") for key, mark in marks.items()],
-        schema={"key": pl.Int64, "group": pl.String},
-        orient="row",
-    )
+    groups = [(key, "new" if mark == "new" else "continued") for key, mark in marks.items()]
+    known = pl.DataFrame(groups, {"key": pl.Int64, "group": pl.String}, orient="row")
     sql = f'SELECT pause_us, "group" FROM messages JOIN known USING (key) WHERE pause_us IS NOT NULL AND {condition}'
     return _scores([scope.case.db.frame(sql, known=known, **inputs)], gaps_s)
 

@@ -16,22 +16,13 @@ from forensics.config.profile import Definition, Profile
 from forensics.config.selection import Selection
 from forensics.config.settings import Rules
 from forensics.config.wording import counted
-from forensics.gaps import effects, policy, scoring
+from forensics.gaps import effects, policy, scope, scoring
 from forensics.gaps.backfill import Backfill, backfill
 from forensics.gaps.fit import LONGEST_ADVISED_S, SHORTEST_ADVISED_S, Fit, fit_gap
 from forensics.gaps.pause_cues import SHORTEST_PAUSE_S
 from forensics.gaps.pauses import Pauses, Tally
 from forensics.gaps.recommendation import MOST_UNCLEAR, Verdict, decide
-from forensics.gaps.scope import (
-    Extent,
-    Scope,
-    Segment,
-    extent,
-    own_columns,
-    require_rows,
-    segment_values,
-    stored_column,
-)
+from forensics.gaps.scope import Extent, Scope, Segment
 from forensics.gaps.sweep import DEFAULT_GAPS_S, session_counts, typical_sessions
 
 if TYPE_CHECKING:
@@ -73,16 +64,18 @@ class GapStudy:
     labels: str | None = None
     weight: float = 1.0
 
+    usual_gaps_s, shortest_pause_s, usual_duration_s = DEFAULT_GAPS_S, SHORTEST_PAUSE_S, policy.USUAL_DURATION_S
+
     def __post_init__(self) -> None:
         self.case.require_times()
         if not 0 < self.weight < math.inf:
             raise ForensicsError("The weight must be a number above zero, such as 2 or 0.5.")
         if self.labels is not None:
-            stored_column(self.case, self.labels)
-        require_rows(self.scope)
+            scope.stored_column(self.case, self.labels)
+        scope.require_rows(self.scope)
 
-    def using(self, segment: Segment | None = None, labels: str | None = None, weight: float = 1.0) -> Self:
-        return replace(self, segment=segment, labels=labels, weight=weight)
+    def using(self, segment: tuple[str, str] | None = None, labels: str | None = None, weight: float = 1.0) -> Self:
+        return replace(self, segment=Segment(*segment) if segment else None, labels=labels, weight=weight)
 
     @property
     def scope(self) -> Scope:
@@ -104,9 +97,8 @@ class GapStudy:
         gaps, share = gaps.hstack(costs), tally.unclear / tally.pauses
         unclear = f"{share:.0%} of the {tally.pauses:,} pauses of over a minute are unclear"
         if share > MOST_UNCLEAR:
-            return Sweep(
-                gaps, tally, share, None, f"{unclear}, too many to name a cheapest gap. Mark pauses, or give labels."
-            )
+            remark = f"{unclear}, too many to name a cheapest gap. Mark pauses, or give labels."
+            return Sweep(gaps, tally, share, None, remark)
         if not (tally.continued and tally.new):
             lack = "ends a conversation" if tally.continued else "lies inside a conversation"
             return Sweep(
@@ -145,8 +137,12 @@ class GapStudy:
         return gap_s, 2 * gap_s, min(flips)
 
     def pauses(self, over_s: float = SHORTEST_PAUSE_S, up_to_s: float | None = None) -> Pauses:
-        labels = None if self.labels is None else scoring.labels_file(self.case, self.labels)
-        return Pauses(self.scope, self._marks, labels, over_s, up_to_s)
+        pauses = Pauses(self.scope, self._marks, over_s=over_s, up_to_s=up_to_s)
+        return (
+            pauses
+            if self.labels is None
+            else replace(pauses, labels=scoring.pause_labels.table(self.case, self.labels))
+        )
 
     def change(self, to_s: float) -> Change:
         """From the gap in force to another."""
@@ -185,13 +181,13 @@ class GapStudy:
         return None if column is None else scoring.label_scores(self.scope, column, gaps_s)
 
     def label_columns(self) -> dict[str, str]:
-        return own_columns(self.case)
+        return scope.own_columns(self.case)
 
     def segment_values(self) -> dict[str, list[str]]:
-        return segment_values(self.case)
+        return scope.segment_values(self.case)
 
     def extent(self) -> Extent:
-        return extent(self.case)
+        return scope.extent(self.case)
 
     def surfaces(self) -> dict[str, tuple[str, Definition] | None]:
         return policy.surfaces(self.case, self.rules.profile)

@@ -1,15 +1,17 @@
 """Sessions at many gaps, from one pass over the pauses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from forensics.case.shards import Shard, each_shard
+from forensics.case.shards import Shard
+from forensics.case.steps import step
 from forensics.config.durations import DAY, HOUR, LONGEST_S, MICROS, MINUTE, to_micros
 from forensics.gaps.scope import Scope
 from forensics.timeline.sessions import starts_session
+from forensics.windows.totals import Condition, row_mask
 
 Counts = NDArray[np.int64]
 
@@ -52,64 +54,45 @@ def session_counts(scope: Scope, gaps_s: Sequence[float]) -> list[int]:
 
 def typical_sessions(scope: Scope, gaps_s: Sequence[float]) -> pl.DataFrame:
     """gap_s, sessions, median_turns and median_duration_s, by rising gap. Of two middle values the lower is given."""
-
-    def measured(some: list[float]) -> pl.DataFrame:
-        return scope.case.cache.frame("typical-sessions", 1, (scope.reads, some), lambda: _typical(scope, some))
-
     # Apart, so that adding one gap to the usual ones does not measure them all again.
     usual, others = set(gaps_s) & set(DEFAULT_GAPS_S), set(gaps_s) - set(DEFAULT_GAPS_S)
-    return pl.concat(measured(sorted(some)) for some in (usual, others) if some).sort("gap_s")
+    given = [(scope.condition(), sorted(some)) for some in (usual, others) if some]
+    sizes = pl.concat(session_sizes.frame(scope.case, each, scope.selection) for each in given).sort("value")
+
+    def median(measure: str) -> pl.Expr:
+        value, sessions = (pl.col(name).filter(pl.col("measure") == measure) for name in ("value", "sessions"))
+        return value.filter(2 * sessions.cum_sum() >= sessions.sum()).first()
+
+    count = pl.col("sessions").sum() // 2  # each is counted under both measures
+    found = sizes.group_by("gap_s").agg(count, median_turns=median("turns"), median_duration_s=median("seconds"))
+    gaps = pl.DataFrame({"gap_s": sorted(usual | others)}, {"gap_s": pl.Float64})
+    return gaps.join(found, on="gap_s", how="left", maintain_order="left").with_columns(pl.col("sessions").fill_null(0))
 
 
-def _typical(scope: Scope, gaps_s: list[float]) -> pl.DataFrame:
-    turns, durations = [_Median() for _ in gaps_s], [_Median() for _ in gaps_s]
-    for shard in each_shard(scope.case, "Trying each gap", scope.selection):
-        _measure(shard, scope, gaps_s, turns, durations)
-    return pl.DataFrame(
-        [
-            (gap_s, one.count, one.value, other.value)
-            for gap_s, one, other in zip(gaps_s, turns, durations, strict=True)
-        ],
-        schema={"gap_s": pl.Float64, "sessions": pl.Int64, "median_turns": pl.Int64, "median_duration_s": pl.Int64},
-        orient="row",
-    )
-
-
-class _Median:
-    """Holds a count for each distinct value, and not the values."""
-
-    def __init__(self) -> None:
-        self._values, self._counts = np.zeros(0, np.int64), np.zeros(0, np.int64)
-
-    def add(self, values: Counts) -> None:
-        distinct, counts = np.unique(values, return_counts=True)
-        self._values, places = np.unique(np.concatenate([self._values, distinct]), return_inverse=True)
-        self._counts = np.bincount(places, np.concatenate([self._counts, counts])).astype(np.int64)
-
-    @property
-    def count(self) -> int:
-        return int(self._counts.sum())
-
-    @property
-    def value(self) -> int | None:
-        return int(self._values[np.searchsorted(self._counts.cumsum(), self.count / 2)]) if self.count else None
-
-
-def _measure(shard: Shard, scope: Scope, gaps_s: list[float], turns: list[_Median], durations: list[_Median]) -> None:
-    rows = shard.messages(f"{_PAUSE_US} AS pause_us, epoch_us(created_at) AS at_us, role = 'user' AS is_turn")
-    pause_us, at_us, is_turn = (column.to_numpy() for column in rows)
-    in_scope, turns_before = scope.mask(shard).to_numpy(), np.concatenate([[0], is_turn.cumsum()])
+@step(
+    version=1,
+    columns={"gap_s": pl.Float64, "measure": pl.String, "value": pl.Int64, "sessions": pl.Int64},
+    doing="Trying each gap",
+)
+def session_sizes(shard: Shard, given: tuple[Condition, list[float]]) -> Iterator[pl.DataFrame]:
+    """At each gap, how many sessions have each number of turns and each length."""
+    condition, gaps_s = given
+    rows = shard.messages(f"{_PAUSE_US} AS pause_us, epoch_us(created_at) AS time_us, role = 'user' AS is_turn")
+    pause_us, time_us, is_turn = (column.to_numpy() for column in rows)
+    in_scope, turns_before = row_mask(shard, condition).to_numpy(), np.concatenate([[0], is_turn.cumsum()])
     starts = np.arange(rows.height)
-    for gap_s, turn_counts, lengths in zip(gaps_s, turns, durations, strict=True):
+    for gap_s in gaps_s:
         # A longer gap keeps some of the shorter one's boundaries, so each round has less to look at.
         starts = starts[pause_us[starts] > to_micros(gap_s)]
         kept = in_scope[starts]
         first, end = starts[kept], np.append(starts[1:], rows.height)[kept]
-        turn_counts.add(turns_before[end] - turns_before[first])
-        lengths.add(_as_precise_as_shown((at_us[end - 1] - at_us[first]) // MICROS))
+        seconds = _as_precise_as_shown((time_us[end - 1] - time_us[first]) // MICROS)
+        for measure, values in (("turns", turns_before[end] - turns_before[first]), ("seconds", seconds)):
+            counts = pl.DataFrame(np.unique(values, return_counts=True), ["value", "sessions"], orient="col")
+            yield counts.with_columns(gap_s=gap_s, measure=pl.lit(measure))
 
 
 def _as_precise_as_shown(seconds: Counts) -> Counts:
     """Whole minutes past an hour and whole hours past a day, which keeps the distinct values few."""
-    step: Counts = np.select([seconds >= DAY, seconds >= HOUR], [HOUR, MINUTE], 1)
-    return seconds - seconds % step
+    unit: Counts = np.select([seconds >= DAY, seconds >= HOUR], [HOUR, MINUTE], 1)
+    return seconds - seconds % unit

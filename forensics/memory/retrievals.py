@@ -1,8 +1,9 @@
-"""Retrievals tied to their turns, and the streaks of one memory among them."""
+"""Retrievals linked to their turns, and the streaks of one memory among them."""
 
 import polars as pl
 
 from forensics.case.shards import Shard
+from forensics.case.steps import step
 from forensics.config.durations import to_micros
 from forensics.config.settings import Rules
 from forensics.requests.batches import stored_rows
@@ -15,10 +16,6 @@ RECENT_ROWS = 4
 _CLOCK_SLACK = pl.duration(seconds=2)
 _COLUMNS = """key AS entry, person, stream, created_at, message_id, memory_id, content, score, recency_at,
     coalesce(pinned, false) AS pinned, coalesce(selected, true) AS selected"""
-
-
-def streak_settings(rules: Rules) -> object:
-    return rules.gap_s, rules.profile.thresholds.memory_loop_turns
 
 
 def retrievals(shard: Shard) -> pl.DataFrame:
@@ -43,11 +40,16 @@ def with_streaks(chosen: pl.DataFrame, gap_s: float) -> pl.DataFrame:
     return numbered.with_columns(length=pl.len().over("streak").cast(pl.Int64))
 
 
+@step(
+    version=1,
+    reads=lambda rules: (rules.gap_s, rules.profile.thresholds.memory_loop_turns),
+    columns={"keys": pl.List(pl.Int64), "memory_id": pl.String, "content": pl.String}
+    | dict.fromkeys(("key", "length", "off_topic"), pl.Int64)
+    | dict.fromkeys(("pinned", "is_renewed", "is_loop"), pl.Boolean),
+    doing="Reading the retrievals",
+)
 def long_streaks(shard: Shard, rules: Rules) -> pl.DataFrame:
-    """A row per streak that is long enough for a loop, with what tells a loop from a user who stays on one topic.
-
-    key, keys, memory_id, content, length, pinned, off_topic (turns; null if the log has no text), is_renewed, is_loop.
-    """
+    """A row per streak that is long enough for a loop. `off_topic` counts turns, and is null if the log has no text."""
     chosen = with_streaks(retrievals(shard).filter("selected"), rules.gap_s)
     chosen = chosen.filter(pl.col("length") >= rules.profile.thresholds.memory_loop_turns)
     chosen = chosen.with_columns(
@@ -73,8 +75,8 @@ def _retrievals(shard: Shard) -> pl.DataFrame:
     logged = shard.side_table("retrievals", _COLUMNS)
     rows = stored_rows(shard.case, logged["person"].unique())
     clues = logged.select("entry", "person", "stream", "created_at", "message_id")
-    tied = turns_by_id(clues, rows)
-    tied = pl.concat([tied, turns_by_time(clues.join(tied, on="entry", how="anti"), rows)])
+    linked = turns_by_id(clues, rows)
+    linked = pl.concat([linked, turns_by_time(clues.join(linked, on="entry", how="anti"), rows)])
     before = [
         pl.when(pl.col("at") - back >= pl.col("stream_at")).then(pl.col("content").shift(back))
         for back in range(1, RECENT_ROWS + 1)
@@ -91,7 +93,7 @@ def _retrievals(shard: Shard) -> pl.DataFrame:
     )
     return (
         logged.drop("stream")
-        .join(tied, on="entry")
+        .join(linked, on="entry")
         .join(turns, on="turn")
         .sort("key", ~pl.col("selected"), "entry")
         # A log may give a memory's text only once, and may retrieve twice for one turn.

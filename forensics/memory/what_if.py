@@ -1,19 +1,21 @@
 """The memory what-if: the recorded retrievals replayed under a cooldown, and a penalty for repeating the topic."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import groupby
 from operator import itemgetter
 
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.shards import Shard, each_shard, shard_of_message
+from forensics.case.executor import map_shards
+from forensics.case.shards import Shard, shard_of_message
+from forensics.case.steps import case_step, step
 from forensics.config.durations import to_micros
 from forensics.config.errors import NoEvidenceError
 from forensics.config.selection import Selection
 from forensics.config.settings import Rules
-from forensics.memory.retrievals import long_streaks, retrievals, streak_settings, with_streaks
+from forensics.memory.retrievals import long_streaks, retrievals, with_streaks
 from forensics.text.topics import share_found
 from forensics.timeline.lookup import rows_by_key
 
@@ -21,7 +23,7 @@ DEFAULT_PENALTY = 0.5
 VARIANTS = {"recorded": "As recorded", "cooldown": "With the cooldown", "penalty": "Cooldown and penalty"}
 
 _STEP = "Replaying the retrievals"
-_VERSION = 1
+_TOTALS = ("retrievals", "unknown", "memories", "longest", "long_streaks")
 _WINNER_COLUMNS = ("person", "stream", "key", "nth", "pause_us", "asked", "memory_id", "content", "score", "pinned")
 _FACTS = """
     SELECT bool_or(NOT selected) AS has_losers, count(score) > 0 AS has_scores, count(content) > 0 AS has_text, (
@@ -73,35 +75,21 @@ class MemoryStudy:
     rules: Rules
     selection: Selection
 
+    default_penalty, variant_titles = DEFAULT_PENALTY, VARIANTS
+
     def facts(self) -> LogFacts:
         if not self.case.info.has_rows("retrievals"):
             raise NoEvidenceError("This needs a log of memory retrievals. Load one with --retrievals.")
-        facts = self.case.cache.frame("retrieval-facts", _VERSION, None, lambda: self.case.db.frame(_FACTS))
-        return LogFacts(*map(bool, facts.row(0)))
+        return LogFacts(*map(bool, log_facts(self.case, None).row(0)))
 
     def streaks(self) -> pl.DataFrame:
         """retrievals.long_streaks of the whole case, loops and the longest first."""
-        streaks = self.case.cache.frame(
-            "memory-streaks",
-            _VERSION,
-            streak_settings(self.rules),
-            lambda: (long_streaks(shard, self.rules) for shard in self._shards()),
-        )
-        return streaks.sort(~pl.col("is_loop"), -pl.col("length"), "key")
+        return long_streaks.frame(self.case, self.rules).sort(~pl.col("is_loop"), -pl.col("length"), "key")
 
     def totals(self, cooldown_s: float, penalty: float = DEFAULT_PENALTY) -> pl.DataFrame:
         """Per variant, over unpinned memories: retrievals, unknown, memories (distinct), longest and long_streaks."""
-        facts, reads = self.facts(), (cooldown_s, penalty, streak_settings(self.rules))
-
-        def build() -> pl.DataFrame:
-            parts = [_summary(_replays(shard, facts, cooldown_s, penalty), self.rules) for shard in self._shards()]
-            return (
-                pl.concat(parts)
-                .group_by("variant", maintain_order=True)
-                .agg(pl.exclude("longest").sum(), pl.col("longest").max())
-            )
-
-        return self.case.cache.frame("memory-totals", _VERSION, reads, build)
+        parts = replay_totals.frame(self.case, (self.rules, self.facts(), cooldown_s, penalty))
+        return parts.group_by("variant", maintain_order=True).agg(pl.exclude("longest").sum(), pl.col("longest").max())
 
     def around(self, key: int, cooldown_s: float, penalty: float = DEFAULT_PENALTY, turns: int = 16) -> pl.DataFrame:
         """The winners, by `variant`, at a stream's turns near a row. A null memory_id is a place of unknown winner."""
@@ -118,23 +106,38 @@ class MemoryStudy:
         """The start of the worst streak, or else any turn with a retrieval."""
         if (streaks := self.streaks()).height:
             return int(streaks["key"][0])
-        return next((int(rows["key"][0]) for shard in self._shards() if (rows := retrievals(shard)).height), None)
-
-    def _shards(self) -> Iterator[Shard]:
-        return each_shard(self.case, _STEP)
+        return next((keys[0] for keys in map_shards(self.case, _STEP, _first_retrieval) if keys), None)
 
 
-def _summary(winners: pl.DataFrame, rules: Rules) -> pl.DataFrame:
-    rows = []
+def _first_retrieval(shard: Shard) -> list[int]:
+    return retrievals(shard)["key"].head(1).to_list()
+
+
+@case_step(version=1, columns={field.name: pl.Boolean for field in fields(LogFacts)})
+def log_facts(case: Case, _: None) -> pl.DataFrame:
+    return case.db.frame(_FACTS)
+
+
+@step(
+    version=1,
+    reads=lambda given: (long_streaks.key(given[0]), given[1:]),
+    columns={"variant": pl.String} | dict.fromkeys(_TOTALS, pl.Int64),
+    doing=_STEP,
+)
+def replay_totals(shard: Shard, given: tuple[Rules, LogFacts, float, float]) -> Iterator[pl.DataFrame]:
+    rules, winners = given[0], _replays(shard, *given[1:])
     for (variant,), own in winners.filter(~pl.col("pinned")).group_by("variant", maintain_order=True):
         known = with_streaks(own.drop_nulls("memory_id"), rules.gap_s)
-        longest = known.select(pl.col("length").max().fill_null(0)).item()
-        long = known.filter(pl.col("length") >= rules.profile.thresholds.memory_loop_turns)["streak"].n_unique()
-        rows.append(
-            (variant, known.height, own.height - known.height, known.n_unique(["person", "memory_id"]), longest, long)
+        yield known.select(
+            variant=pl.lit(variant),
+            retrievals=pl.len(),
+            unknown=own.height - pl.len(),
+            memories=pl.struct("person", "memory_id").n_unique(),
+            longest=pl.col("length").max().fill_null(0),
+            long_streaks=pl.col("streak")
+            .filter(pl.col("length") >= rules.profile.thresholds.memory_loop_turns)
+            .n_unique(),
         )
-    counts = dict.fromkeys(("retrievals", "unknown", "memories", "longest", "long_streaks"), pl.Int64)
-    return pl.DataFrame(rows, schema={"variant": pl.String, **counts}, orient="row")
 
 
 def _replays(shard: Shard, facts: LogFacts, cooldown_s: float, penalty: float) -> pl.DataFrame:

@@ -1,16 +1,16 @@
 """The definitions side by side: in total, turn by turn, and at one turn."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.executor import map_shards
-from forensics.case.shards import Shard, each_shard, shard_of_message
+from forensics.case.shards import Shard, shard_of_message
 from forensics.config.errors import ForensicsError
 from forensics.config.profile import CURRENT_USER
 from forensics.config.selection import Selection
@@ -18,8 +18,10 @@ from forensics.config.settings import Rules
 from forensics.timeline.listing import session_spans
 from forensics.timeline.lookup import rows_by_key
 from forensics.timeline.sessions import turns
-from forensics.windows.lanes import Lane, item_rows, typed_value
-from forensics.windows.ranges import DISAGREES, NO_EVIDENCE, Holding, holding
+from forensics.windows.descriptions import rule, title
+from forensics.windows.lanes import Lane, item_rows
+from forensics.windows.ranges import DISAGREES, WindowRanges, window_ranges
+from forensics.windows.totals import Condition, condition_of, turn_mask, window_totals
 
 _TURNS_PER_BATCH = 2000
 
@@ -40,11 +42,18 @@ class Comparison:
     rules: Rules
     selection: Selection
 
+    title = staticmethod(title)
+
+    def rule(self, name: str) -> str:
+        return rule(self.rules.profile.all_definitions[name])
+
     def totals(self) -> pl.DataFrame:
         """name, basis, intended, turns, disagreeing, no_evidence and is_side_list."""
-        profile = self.rules.profile
-        reads = (self.rules.gap_s, list(profile.definitions.items()), list(profile.side_lists.items()), self.selection)
-        return self.case.cache.frame("totals", 1, reads, self._totals)
+        profile, name = self.rules.profile, pl.col("name")
+        intended = name.is_in([each for each, definition in profile.all_definitions.items() if definition.intended])
+        totals = window_totals(self.case, self.rules, self.selection, condition_of(self.selection))
+        totals = totals.select(name, "basis", intended.alias("intended"), "turns", "disagreeing", "no_evidence")
+        return totals.with_columns(is_side_list=name.is_in(list(profile.side_lists)))
 
     def at_turn(self, key: int) -> TurnView:
         shard = shard_of_message(self.case, key)
@@ -60,7 +69,7 @@ class Comparison:
         near = near.with_columns(id=rows_by_key(self.case, near["key"].to_list())["id"])
         cells = [
             near.select("key", "id", "created_at", "session_turn", name=pl.lit(name)).hstack(
-                holding(shard, self.rules, name).turns[near["index"]].select("status", "stale")
+                window_ranges(shard, self.rules, name).turns[near["index"]].select("status", "stale")
             )
             for name in self.rules.profile.definitions
         ]
@@ -77,7 +86,7 @@ class Comparison:
         shard = shard_of_message(self.case, key)
         own = turns(shard, self.rules.gap_s).with_columns(wrong=0)
         for name, definition in self.rules.profile.definitions.items():
-            held = holding(shard, self.rules, name)
+            held = window_ranges(shard, self.rules, name)
             if held.basis == "recorded" and not definition.intended:
                 own = own.with_columns(wrong=pl.col("wrong") + (held.turns["status"] == DISAGREES))
         own = own.filter(stream=rows_by_key(self.case, [key])["stream"].item())
@@ -89,47 +98,10 @@ class Comparison:
             shard = shard_of_message(self.case, only_key)
             yield from self._reports(shard, [self._index(shard, only_key)])
             return
-        for shard in each_shard(self.case, "Comparing definitions", self.selection):
-            indexes = self._selected(shard).arg_true().to_list()
+        selected = partial(_selected_turns, gap_s=self.rules.gap_s, condition=condition_of(self.selection))
+        for shard, indexes in map_shards(self.case, "Comparing definitions", selected, self.selection):
             for start in range(0, len(indexes), _TURNS_PER_BATCH):
                 yield from self._reports(shard, indexes[start : start + _TURNS_PER_BATCH])
-
-    def _totals(self) -> pl.DataFrame:
-        definitions = self.rules.profile.all_definitions
-
-        def count(shard: Shard) -> dict[str, tuple[str, dict[str, int]]]:
-            selected = self._selected(shard)
-            each = {name: holding(shard, self.rules, name) for name in definitions}
-            return {
-                name: (held.basis, dict(held.turns["status"].filter(selected).value_counts().iter_rows()))
-                for name, held in each.items()
-            }
-
-        statuses: dict[str, Counter[str]] = {name: Counter() for name in definitions}
-        bases = {}
-        for counts in map_shards(self.case, "Comparing definitions", count, self.selection):
-            for name, (basis, by_status) in counts.items():
-                bases[name] = basis
-                statuses[name].update(by_status)
-        return pl.DataFrame(
-            {
-                "name": name,
-                "basis": bases[name],
-                "intended": definition.intended,
-                "turns": statuses[name].total(),
-                "disagreeing": statuses[name][DISAGREES],
-                "no_evidence": statuses[name][NO_EVIDENCE],
-                "is_side_list": name in self.rules.profile.side_lists,
-            }
-            for name, definition in definitions.items()
-        )
-
-    def _selected(self, shard: Shard) -> pl.Series:
-        owner, inputs = self.selection.condition()
-        chosen = self.case.db.frame(f"SELECT stream FROM streams WHERE {shard.covers('stream')} AND {owner}", **inputs)
-        at = pl.col("created_at")
-        test = pl.col("stream").is_in(chosen["stream"].implode()) & self.selection.overlaps(at, at)
-        return turns(shard, self.rules.gap_s).select(test).to_series()
 
     def _index(self, shard: Shard, key: int) -> int:
         """The position among the shard's turns of this turn, or of the turn that this row follows."""
@@ -144,10 +116,10 @@ class Comparison:
         row = rows_by_key(self.case, [turn["key"]]).row(0, named=True)
 
         def lane(name: str) -> Lane:
-            definition, held = self.rules.profile.all_definitions[name], holding(shard, self.rules, name)
+            definition, held = self.rules.profile.all_definitions[name], window_ranges(shard, self.rules, name)
             facts = held.turns.row(index, named=True)
-            items = item_rows(self.case, held.table, held.items_at(index)["key"].to_list(), turn["session_start"])
-            value = typed_value(name, definition, facts["value"])
+            items = item_rows(self.case, held.table, held.item_keys(turn["key"]), turn["session_start"])
+            value = facts["value"]
             if self._names_a_user(name, held) and turn["reply"] is not None:
                 value = items["user_id"][0] if items.height else row["user_id"]
             counts = (facts["items"], facts["stale"], facts["reach_s"])
@@ -186,7 +158,7 @@ class Comparison:
     def _cells(
         self, shard: Shard, name: str, indexes: list[int], own: pl.DataFrame, rows: pl.DataFrame
     ) -> Iterator[dict[str, Any]]:
-        definition, held = self.rules.profile.all_definitions[name], holding(shard, self.rules, name)
+        definition, held = self.rules.profile.all_definitions[name], window_ranges(shard, self.rules, name)
         facts = held.turns[indexes]
         offset = min(facts["first"])
         span = held.entries[offset : max(facts["end"])].select("key")
@@ -194,11 +166,11 @@ class Comparison:
         sql = f"SELECT key, id, user_id FROM {source} WHERE key IN (SELECT key FROM span)"
         named = {key: (item_id, user_id) for key, item_id, user_id in self.case.db.rows(sql, span=span)}
         keys = span["key"].to_list()
-        for index, cell, reply, user_id in zip(indexes, facts.to_dicts(), own["reply"], rows["user_id"], strict=True):
+        for cell, reply, user_id in zip(facts.to_dicts(), own["reply"], rows["user_id"], strict=True):
             items = keys[cell["first"] - offset : cell["end"] - offset]
             if len(items) != cell["items"]:
-                items = held.items_at(index)["key"].to_list()
-            value = typed_value(name, definition, cell["value"])
+                items = held.item_keys(cell["key"])
+            value = cell["value"]
             if self._names_a_user(name, held) and reply is not None:
                 value = named[items[0]][1] if items else user_id
             yield {
@@ -212,6 +184,11 @@ class Comparison:
                 "value": value,
             }
 
-    def _names_a_user(self, name: str, held: Holding) -> bool:
-        is_slot = name == CURRENT_USER or self.rules.profile.all_definitions[name].window == "shared_slot"
+    def _names_a_user(self, name: str, held: WindowRanges) -> bool:
+        is_slot = name == CURRENT_USER or self.rules.profile.all_definitions[name].type.is_slot
         return is_slot and held.basis != "none"
+
+
+def _selected_turns(shard: Shard, gap_s: float, condition: Condition) -> tuple[Shard, list[int]]:
+    """Only positions, since the reports of a whole shard would not fit in memory."""
+    return shard, turn_mask(shard, gap_s, condition).arg_true().to_list()

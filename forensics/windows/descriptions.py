@@ -30,17 +30,7 @@ def item_noun(definition: Definition) -> str:
 
 def rule(definition: Definition) -> str:
     """How the definition decides what is current, as a phrase."""
-    limit, noun = in_words(definition.duration or 0), item_noun(definition)
-    phrase = {
-        "last": f"the last {counted(definition.size or 0, 'exchange' if definition.unit == 'exchanges' else noun)}",
-        "envelope": f"kept until {limit} without a write",
-        "ttl": f"each kept for {limit}",
-        "latest": "the latest, of any age" if definition.duration is None else f"the latest, up to {limit} old",
-        "spawn": "context fixed at the job's start",
-        "shared_slot": "one slot for all users",
-        "session": "this session only",
-        "history": "counts the history's rows",
-        "nothing": "carries nothing over",
-        "unknown": "not known for this app",
-    }[definition.window]
+    window, noun = definition.type, item_noun(definition) if definition.unit == "rows" else definition.unit[:-1]
+    words = (definition.duration is None and window.words_without_limit) or window.words
+    phrase = words.format(size=counted(definition.size or 0, noun), duration=in_words(definition.duration or 0))
     return f"{phrase}, in this session" if definition.drop_stale else phrase

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from forensics.case.shards import Shard
+from forensics.config.durations import to_micros
 from forensics.timeline.sessions import timeline, turns
 
 Basis = Literal["recorded", "modelled", "none"]
@@ -32,9 +33,23 @@ def pairs(scopes: Positions, times: Positions) -> NDArray[np.complex128]:
 
 
 @dataclass(frozen=True)
+class Range:
+    """What a window type selects: per turn, the entries from the position `first` up to the turn."""
+
+    first: Positions
+    value: NDArray[np.float64] | Positions | None = None
+    # The rest is only for a window that does not hold every entry from its first position on.
+    items: Positions | None = None
+    stale: Positions | None = None
+    is_pending: bool = False  # an entry is held only until it is delivered
+    other_rows: pl.Series | None = None  # the keys of messages, into which `first` points instead
+
+
+@dataclass(frozen=True)
 class Entries:
     """`frame` (key, scope, created_at) is sorted by scope and time. Arrays named per turn follow the shard's turns."""
 
+    shard: Shard
     basis: Basis
     table: Literal["messages", "ledger"]
     frame: pl.DataFrame
@@ -67,14 +82,18 @@ class Entries:
         """Per turn: just past the last entry that qualifies."""
         if self.by_order:
             return np.searchsorted(self.frame["key"].to_numpy(), self.turns["key"].to_numpy())
-        return self.first_since(self.turn_times)
+        return self._first_since(self.turn_times)
 
     @cached_property
     def boundary(self) -> Positions:
         """Per turn: the first entry that is not stale."""
-        return self.first_since(micros(self.turns["session_start"]))
+        return self._first_since(micros(self.turns["session_start"]))
 
-    def first_since(self, times: Positions) -> Positions:
+    def first_within(self, age_s: float | None) -> Positions:
+        """Per turn: the first entry that is at most this old, or of any age."""
+        return self.start if age_s is None else self._first_since(self.turn_times - to_micros(age_s))
+
+    def _first_since(self, times: Positions) -> Positions:
         return np.searchsorted(self._sorted, pairs(self.turn_scopes, times))
 
     @cached_property
@@ -82,59 +101,53 @@ class Entries:
         return pairs(self.scopes, self.times)
 
 
-def entries(shard: Shard, gap_s: float, reads: str) -> Entries:
+def entries(shard: Shard, gap_s: float, reads: str | None) -> Entries:
     return shard.once(_entries, gap_s, reads)
 
 
-def _entries(shard: Shard, gap_s: float, reads: str) -> Entries:
+def _entries(shard: Shard, gap_s: float, reads: str | None) -> Entries:
     rows, own_turns = timeline(shard, gap_s), turns(shard, gap_s)
+    streams = own_turns["stream"].cast(pl.Int64).to_numpy()
 
-    def of_messages(basis: Basis, chosen: pl.DataFrame, by_order: bool, usable: Flags | None = None) -> Entries:
+    def of_messages(basis: Basis, chosen: pl.DataFrame, by_order: bool = True, usable: Flags | None = None) -> Entries:
         frame = chosen.select("key", "created_at", scope="stream")
-        streams = own_turns["stream"].cast(pl.Int64).to_numpy()
-        return Entries(basis, "messages", frame, own_turns, streams, by_order, usable)
+        return Entries(shard, basis, "messages", frame, own_turns, streams, by_order, usable)
 
     if reads in ("messages", "turns"):
-        return of_messages("recorded", rows if reads == "messages" else own_turns, by_order=True)
-    if shard.case.info.has_times:
+        return of_messages("recorded", rows if reads == "messages" else own_turns)
+    if reads and shard.case.info.has_times:
         if reads in shard.case.info.ledger_kinds:
-            return _of_ledger(shard, own_turns, reads)
+            return _of_ledger(shard, own_turns, streams, reads)
         if reads in _STAND_INS:
             return of_messages("modelled", rows.filter(_STAND_INS[reads]), by_order=False)
         if reads == "topic":
             cached_at, usable = _modelled_topics(shard, own_turns)
-            return of_messages("modelled", cached_at, by_order=True, usable=usable)
-    return of_messages("none", rows.clear(), by_order=True)
+            return of_messages("modelled", cached_at, usable=usable)
+    return of_messages("none", rows.clear())
 
 
-def _of_ledger(shard: Shard, own_turns: pl.DataFrame, kind: str) -> Entries:
+def _of_ledger(shard: Shard, own_turns: pl.DataFrame, streams: Positions, kind: str) -> Entries:
     columns = "key, person, stream, created_at, delivered_at, listed_at, time_basis = 'unknown' AS age_unknown"
-    ledger = shard.side_table("ledger", columns, "kind = $kind", kind=kind)
-    owners = shard.once(_owners)
-    streams = own_turns["stream"].cast(pl.Int64).to_numpy()
+    ledger, owners = shard.side_table("ledger", columns, "kind = $kind", kind=kind), shard.once(stream_owners)
     # Copying an entry to each of a person's streams is dear, so it is done only when something needs it.
     if ledger["stream"].is_null().all() and ledger["delivered_at"].is_null().all():
         scoped = ledger.with_columns(scope="person")
-        turn_scopes = owners["person"].cast(pl.Int64).to_numpy()[streams - shard.streams.start]
+        scopes = owners["person"].cast(pl.Int64).to_numpy()[streams - shard.streams.start]
     else:
         shared = ledger.filter(pl.col("stream").is_null()).drop("stream").join(owners, on="person")
         scoped = pl.concat([ledger.drop_nulls("stream"), shared], how="diagonal").with_columns(scope="stream")
-        scoped, turn_scopes = scoped.sort("scope", "key"), streams
-    is_snapshot = shard.case.db.value(
-        "SELECT 1 FROM ledger WHERE listed_at IS NOT NULL AND kind = $kind LIMIT 1", kind=kind
+        scoped, scopes = scoped.sort("scope", "key"), streams
+    listed = shard.case.db.value("SELECT 1 FROM ledger WHERE listed_at IS NOT NULL AND kind = $kind LIMIT 1", kind=kind)
+    dated, undated = (
+        scoped.drop_nulls("created_at"),
+        tuple(scoped.filter(pl.col("created_at").is_null())["scope"].unique()),
     )
     return Entries(
-        "recorded",
-        "ledger",
-        scoped.drop_nulls("created_at"),
-        own_turns,
-        turn_scopes,
-        is_snapshot=bool(is_snapshot),
-        undated_scopes=tuple(scoped.filter(pl.col("created_at").is_null())["scope"].unique()),
+        shard, "recorded", "ledger", dated, own_turns, scopes, is_snapshot=bool(listed), undated_scopes=undated
     )
 
 
-def _owners(shard: Shard) -> pl.DataFrame:
+def stream_owners(shard: Shard) -> pl.DataFrame:
     return shard.case.db.frame(f"SELECT stream, person FROM streams WHERE {shard.covers('stream')}")
 
 

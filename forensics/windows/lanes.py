@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import polars as pl
 
@@ -40,40 +39,34 @@ class Lane:
         return rule(self.definition)
 
     @property
+    def counted_items(self) -> str:
+        return counted(self.count, item_noun(self.definition))
+
+    @property
     def sentence(self) -> str:
         """Free of the export's text and user ids."""
-        if self.basis == "none" or self.status == NO_EVIDENCE:
-            return self._why_unknown()
-        if self.definition.window == "shared_slot":
-            if self.status == DISAGREES:
-                return "Another user's turn had taken the slot when this reply was written."
-            return "Still this user when the reply was written." if self.value else "No reply, so nothing was at risk."
+        window = self.definition.type
+        if not window.is_known:
+            return "No evidence: the profile does not say how this works."
+        if self.basis == "none":
+            return "No evidence: the export lacks what this part reads."
+        if self.status == NO_EVIDENCE:
+            return "No evidence: the export does not show how old its items were at this turn."
+        own = window.sentence(self) if window.sentence and self.name != DEPTH else None
         purpose = " That is intended." if self.definition.intended and self.status == DISAGREES else ""
-        return self._what_it_holds() + purpose
+        return (own or self.contents) + purpose
 
-    def _what_it_holds(self) -> str:
-        held, reach = counted(self.count, item_noun(self.definition)), in_words(self.reach_s or 0)
+    @property
+    def contents(self) -> str:
         if self.name == DEPTH:
             cause = f", counting {counted(self.stale, item_noun(self.definition))} from earlier sessions"
             return f"Calls this turn {self.value}{cause if self.stale else ''}."
         if not self.count:
             return "Holds nothing."
-        if self.definition.window == "spawn":
-            return f"{held} still running on a context that lacks the last {counted(int(self.value or 0), 'turn')}."
         if not self.stale:
-            return f"Holds {held}{', all' if self.count > 1 else ''} from this session."
-        share = held if self.stale == self.count else f"{self.stale:,} of its {held}"
-        if self.definition.window == "envelope":
-            age = in_words(float(self.value or 0))
-            return f"Holds {share} from before this session, back {reach}. Last write: {age} ago."
-        return f"Holds {share} from before this session, back {reach}."
-
-    def _why_unknown(self) -> str:
-        if self.definition.window == "unknown":
-            return "No evidence: the profile does not say how this works."
-        if self.basis == "none":
-            return "No evidence: the export lacks what this part reads."
-        return "No evidence: the export does not show how old its items were at this turn."
+            return f"Holds {self.counted_items}{', all' if self.count > 1 else ''} from this session."
+        share = "" if self.stale == self.count else f"{self.stale:,} of its "
+        return f"Holds {share}{self.counted_items} from before this session, back {in_words(self.reach_s or 0)}."
 
 
 def item_rows(case: Case, table: str, keys: list[int], session_start: datetime | None) -> pl.DataFrame:
@@ -85,8 +78,3 @@ def item_rows(case: Case, table: str, keys: list[int], session_start: datetime |
     is_stale = (pl.col("created_at") < pl.lit(session_start, pl.Datetime("us"))).fill_null(False)
     owner = ("tenant_id", "user_id", "conversation_id")
     return rows.select("id", "created_at", "content", "time_basis", "message_id", *owner, stale=is_stale)
-
-
-def typed_value(name: str, definition: Definition, value: float | None) -> Any:
-    """Counts of turns are whole numbers; ages are seconds."""
-    return int(value) if value is not None and (name == DEPTH or definition.window == "spawn") else value

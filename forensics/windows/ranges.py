@@ -10,18 +10,14 @@ from forensics.case.shards import Shard
 from forensics.config.durations import MICROS
 from forensics.config.profile import DEPTH, Definition
 from forensics.config.settings import Rules
-from forensics.timeline.sessions import turns
-from forensics.windows.entries import Basis, Entries, Flags, entries
-from forensics.windows.slot import intruders
-from forensics.windows.types import WINDOWS, Reach
+from forensics.windows.entries import Basis, Entries, Flags, Positions, Range, entries
 
 AGREES, DISAGREES, NO_EVIDENCE = "agrees", "disagrees", "no_evidence"
 _STATUSES = pl.Series([AGREES, DISAGREES, NO_EVIDENCE], dtype=pl.Enum([AGREES, DISAGREES, NO_EVIDENCE]))
-_SLOT_COLUMNS = {"stale": pl.lit(0, pl.Int64), "reach_s": pl.lit(None, pl.Float64), "value": pl.lit(None, pl.Float64)}
 
 
 @dataclass(frozen=True)
-class Holding:
+class WindowRanges:
     """`turns` follows timeline.sessions.turns: key, first, end, items, stale, status, reach_s and value.
 
     first and end (exclusive) are positions in `entries`, whose keys are those of `table`.
@@ -36,83 +32,57 @@ class Holding:
 
     def item_keys(self, turn_key: int) -> list[int]:
         """Oldest first."""
-        return self.items_at(int(self.turns["key"].search_sorted(turn_key)))["key"].to_list()
-
-    def items_at(self, index: int) -> pl.DataFrame:
+        index = int(self.turns["key"].search_sorted(turn_key))
         span = self.entries[self.turns["first"][index] : self.turns["end"][index]]
-        if self.undelivered_at is None or span.is_empty():
-            return span
-        return span.filter(pl.col("delivered_at") >= self.undelivered_at[index])
+        if self.undelivered_at is not None and span.height:
+            span = span.filter(pl.col("delivered_at") >= self.undelivered_at[index])
+        return span["key"].to_list()
 
 
-def holding(shard: Shard, rules: Rules, name: str) -> Holding:
-    definition = rules.profile.all_definitions[name]
-    if definition.window == "history":
-        history = rules.profile.history
-        definition = history.model_copy(update={"drop_stale": history.drop_stale or definition.drop_stale})
-    held = shard.once(_holding, rules.gap_s, definition.model_copy(update={"intended": False}))
+def window_ranges(shard: Shard, rules: Rules, name: str) -> WindowRanges:
+    held = shard.once(_ranges, rules.gap_s, rules.profile.resolved(name).model_copy(update={"intended": False}))
     if name == DEPTH and held.basis != "none":
-        return replace(held, turns=held.turns.with_columns(value=pl.col("items") + 1.0))
+        return replace(held, turns=held.turns.with_columns(value=pl.col("items") + 1))
     return held
 
 
-def _holding(shard: Shard, gap_s: float, definition: Definition) -> Holding:
-    case = shard.case
-    if definition.window == "shared_slot" and case.info.has_times:
-        return _shared_slot(shard, gap_s)
-    if definition.window not in WINDOWS or (definition.window == "spawn" and not _has_deliveries(shard, definition)):
-        return _measured(shard, replace(entries(shard, gap_s, "turns"), basis="none"), Definition(window="nothing"))
-    return _measured(shard, entries(shard, gap_s, definition.reads), definition)
+Holding, holding = WindowRanges, window_ranges
 
 
-def _measured(shard: Shard, source: Entries, definition: Definition) -> Holding:
-    end, has_entries = source.end, not source.frame.is_empty()
-    reach = WINDOWS[definition.window](source, definition) if has_entries else Reach(end)
-    first = np.maximum(reach.first, source.boundary) if definition.drop_stale else reach.first
-    first = np.minimum(first, end)
-    if source.usable is not None:
-        first = np.where(source.usable, first, end)
-    items = end - first if reach.items is None else reach.items
-    stale = np.clip(source.boundary - first, 0, items) if reach.stale is None else reach.stale
+def _ranges(shard: Shard, gap_s: float, definition: Definition) -> WindowRanges:
+    window = definition.type
+    has_evidence = window.is_known and (not window.has_evidence or window.has_evidence(shard.case, definition))
+    source = entries(shard, gap_s, definition.reads if has_evidence else None)
+    has_entries = not source.frame.is_empty()
+    found: Range = window.select(source, definition) if has_entries and window.select else Range(source.end)
+    if found.other_rows is not None and found.items is not None:
+        first, end, frame = found.first, found.first + found.items, found.other_rows.to_frame("key")
+    else:
+        end, frame = source.end, source.frame
+        first = found.first.clip(source.boundary if definition.drop_stale else source.start, end)
+        first = first if source.usable is None else np.where(source.usable, first, end)
+    items = end - first if found.items is None else found.items
+    stale = np.clip(source.boundary - first, 0, items) if found.stale is None else found.stale
     oldest = source.times[np.minimum(first, len(source.times) - 1)] if has_entries else source.turn_times
 
-    is_job = definition.window == "spawn"
-    disagrees = (items if is_job else stale) > 0
     is_blind = source.basis == "none" or not shard.case.info.has_times
-    unsure = np.full(len(end), is_blind)
-    if source.table == "ledger" and definition.window != "nothing":
-        unsure = _unsure(source, first)
-    frame = pl.DataFrame({"key": source.turns["key"], "first": first, "end": end, "items": items, "stale": stale})
-    is_known = (pl.col("items") > 0) & pl.lit(not is_blind)
-    frame = frame.with_columns(
-        status=_STATUSES.gather(np.where(disagrees, 1, np.where(unsure, 2, 0))),
-        reach_s=pl.when(is_known).then(pl.Series((source.turn_times - oldest) / MICROS)),
-        value=pl.lit(None, pl.Float64) if reach.value is None else pl.when(is_known).then(pl.Series(reach.value)),
+    unsure = _unsure(source, first) if source.table == "ledger" and window.select else np.full(len(end), is_blind)
+    is_dated = (pl.col("items") > 0) & pl.lit(not is_blind and found.other_rows is None)
+    turns = pl.DataFrame({"key": source.turns["key"], "first": first, "end": end, "items": items, "stale": stale})
+    turns = turns.with_columns(
+        status=_STATUSES.gather(np.where((items if window.is_race else stale) > 0, 1, np.where(unsure, 2, 0))),
+        reach_s=pl.when(is_dated).then(pl.Series((source.turn_times - oldest) / MICROS)),
+        value=pl.lit(None, pl.Float64) if found.value is None else pl.when(is_dated).then(pl.Series(found.value)),
     )
-    return Holding(source.basis, source.table, source.frame, frame, source.turns["created_at"] if is_job else None)
+    return WindowRanges(
+        source.basis, source.table, frame, turns, source.turns["created_at"] if found.is_pending else None
+    )
 
 
-def _unsure(source: Entries, first: np.ndarray) -> Flags:
+def _unsure(source: Entries, first: Positions) -> Flags:
     """Turns that cannot be said to agree: an item of unknown age may be held, or a snapshot has lost their items."""
     unknown_before = np.concatenate([[0], np.cumsum(source.frame["age_unknown"].fill_null(False).to_numpy())])
     scope_end = np.searchsorted(source.scopes, source.turn_scopes, "right")
-    unsure: Flags = (unknown_before[scope_end] > unknown_before[first]) | np.isin(
-        source.turn_scopes, source.undated_scopes
-    )
+    is_undated = np.isin(source.turn_scopes, source.undated_scopes)
+    unsure: Flags = (unknown_before[scope_end] > unknown_before[first]) | is_undated
     return unsure | (source.end == source.start) if source.is_snapshot else unsure
-
-
-def _has_deliveries(shard: Shard, definition: Definition) -> bool:
-    sql = "SELECT 1 FROM ledger WHERE kind = $kind AND delivered_at IS NOT NULL LIMIT 1"
-    return bool(shard.case.db.value(sql, kind=definition.reads))
-
-
-def _shared_slot(shard: Shard, gap_s: float) -> Holding:
-    """The entries are the intruding turns, which belong to other people's streams."""
-    raced = turns(shard, gap_s).join(
-        intruders(shard), left_on="reply", right_on="key", how="left", maintain_order="left"
-    )
-    is_raced = pl.col("intruder").is_not_null().cast(pl.Int64)
-    frame = raced.select("key", first=is_raced.cum_sum() - is_raced, end=is_raced.cum_sum(), items=is_raced)
-    frame = frame.with_columns(status=_STATUSES.gather(frame["items"]), **_SLOT_COLUMNS)
-    return Holding("recorded", "messages", raced.select(key="intruder").drop_nulls(), frame)

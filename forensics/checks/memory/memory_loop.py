@@ -5,7 +5,7 @@ import polars as pl
 from forensics.case.shards import Shard
 from forensics.checks.check import Check, needs_table
 from forensics.config.settings import Rules
-from forensics.memory.retrievals import long_streaks, streak_settings
+from forensics.memory.retrievals import long_streaks
 
 _MOST_CITED = 1000
 
@@ -40,6 +40,6 @@ MEMORY_LOOP = Check(
     meaning="One unpinned memory is retrieved turn after turn, although most of those turns are about something else.",
     cure="Rest a memory for two hours after it is retrieved, mark down what was just discussed, and send less context.",
     needs=(needs_table("retrievals"),),
-    reads=streak_settings,
+    reads=long_streaks.key,
     find=_find,
 )

@@ -7,14 +7,14 @@ from forensics.checks.check import NOTHING_FOUND, Check, needs_definition, needs
 from forensics.config.profile import DEPTH
 from forensics.config.settings import Rules
 from forensics.timeline.sessions import turns
-from forensics.windows.ranges import holding
+from forensics.windows.ranges import window_ranges
 
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
-    held, level = holding(shard, rules, DEPTH), rules.profile.thresholds.depth_level
+    held, level = window_ranges(shard, rules, DEPTH), rules.profile.thresholds.depth_level
     if held.basis != "recorded" or rules.profile.all_definitions[DEPTH].intended:
         return NOTHING_FOUND
-    depth = pl.col("value").cast(pl.Int64)
+    depth = pl.col("value")
     return (
         held.turns.with_columns(turns(shard, rules.gap_s).select("session", "session_turn"))
         .filter(depth >= level, depth - pl.col("stale") < level)

@@ -8,14 +8,14 @@ from forensics.config.profile import CURRENT_USER
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
 from forensics.timeline.sessions import turns
-from forensics.windows.ranges import DISAGREES, holding
+from forensics.windows.ranges import DISAGREES, window_ranges
 
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     definition = rules.profile.all_definitions[CURRENT_USER]
-    if definition.window != "shared_slot" or definition.intended:
+    if not definition.type.is_slot or definition.intended:
         return NOTHING_FOUND
-    held = holding(shard, rules, CURRENT_USER)
+    held = window_ranges(shard, rules, CURRENT_USER)
     raced = (
         turns(shard, rules.gap_s).filter(held.turns["status"] == DISAGREES).with_columns(intruder=held.entries["key"])
     )

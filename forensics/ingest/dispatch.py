@@ -6,10 +6,12 @@ from pathlib import Path, PurePosixPath
 
 from forensics.config.errors import ForensicsError
 from forensics.ingest.formats.archives import ArchiveLimitError, Unpacking, is_workbook
-from forensics.ingest.formats.encodings import UTF8, guess_encoding, guess_warning, marked_encoding, named_encoding
+from forensics.ingest.formats.csv.reader import read_delimited
 from forensics.ingest.formats.raw_table import LoadContext, Origin, RawTable
+from forensics.ingest.formats.text_window import UTF8, TextFile
 from forensics.ingest.options import Source
 from forensics.ingest.products.framework.shapes import reshaped
+from forensics.ingest.table_choice import chosen_tables
 
 _START_BYTES = 2**18
 _ZIP, _GZIP, _OLD_EXCEL = (b"PK\3\4", b"PK\5\6"), b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
@@ -25,7 +27,7 @@ _SQL = re.compile(
     re.MULTILINE,
 )
 _SQL_START = re.compile(r"\s*(--|/\*|mysqldump: |(CREATE|INSERT|DROP|PRAGMA|BEGIN|SET|COPY)\s)")
-_DECLARES_UTF8 = re.compile(r"SET NAMES '?utf8|client_encoding = 'UTF8'")
+_DECLARES_UTF8 = re.compile(rb"^(/\*!\d+ )?SET (NAMES '?utf8|client_encoding = 'UTF8')", re.MULTILINE)
 
 
 def read_source(source: Source, context: LoadContext) -> Iterator[RawTable]:
@@ -39,7 +41,6 @@ def read_source(source: Source, context: LoadContext) -> Iterator[RawTable]:
 def _read_url(source: str, context: LoadContext) -> Iterator[RawTable]:
     from forensics.ingest.formats.database.reader import read_server
     from forensics.ingest.formats.database.url import parse_url, public_name
-    from forensics.ingest.table_choice import chosen_tables
 
     url = parse_url(source)
     if url.get_backend_name() in ("sqlite", "duckdb"):
@@ -86,8 +87,7 @@ def _read_file(
     elif start.startswith(b"PAR1"):
         from forensics.ingest.formats.parquet import read_parquet
 
-        for table in read_parquet(path, origin, context):
-            yield from reshaped(table, context)
+        yield from reshaped(read_parquet(path, origin, context), context)
     else:
         yield from _read_text(path, start, origin, context)
 
@@ -114,8 +114,6 @@ def _read_zip(path: Path, origin: Origin, context: LoadContext, unpacking: Unpac
 
 
 def _read_database(path: Path, start: bytes, origin: Origin, context: LoadContext) -> Iterator[RawTable]:
-    from forensics.ingest.table_choice import chosen_tables
-
     if start.startswith(b"SQLite"):
         from forensics.ingest.formats.database.reader import read_sqlite as read
     else:
@@ -124,30 +122,25 @@ def _read_database(path: Path, start: bytes, origin: Origin, context: LoadContex
 
 
 def _read_text(path: Path, start: bytes, origin: Origin, context: LoadContext) -> Iterator[RawTable]:
-    chosen = context.options.encoding
-    known = named_encoding(chosen) if chosen else marked_encoding(start)
-    text = start.decode(known or UTF8, "replace")
+    # A dump names its own encoding, and its binary columns are in none.
+    file = TextFile(path, origin.name, context.options.encoding or (UTF8 if _DECLARES_UTF8.search(start) else None))
+    if not file.start.strip():
+        raise ForensicsError(f"{origin.name} is empty. Export it again.")
     suffix = path.suffix.lower()
-    is_json = _JSON.match(text) or suffix in _JSON_SUFFIXES
-    is_dump = not is_json and (suffix == ".sql" or (_SQL_START.match(text) and _SQL.search(text)))
-    if not (is_json or is_dump) or not text.strip():
-        from forensics.ingest.formats.csv.reader import read_delimited
+    if _JSON.match(file.start) or suffix in _JSON_SUFFIXES:
+        from forensics.ingest.json_tables import JsonFile
 
-        for table in read_delimited(path, start, known, origin, context):
-            yield from reshaped(table, context)
-        return
+        tables = chosen_tables(JsonFile(file, origin, context).tables(), origin.name, context, is_json=True)
+    elif suffix == ".sql" or (_SQL_START.match(file.start) and _SQL.search(file.start)):
+        from forensics.ingest.formats.sql_dump.reader import read_dump
 
-    from forensics.ingest.formats.json.reader import JsonFile
-    from forensics.ingest.formats.sql_dump.reader import read_dump
-    from forensics.ingest.table_choice import chosen_tables
-
-    # Binary columns in a dump would mislead a guess.
-    encoding = known or (UTF8 if is_dump and _DECLARES_UTF8.search(text) else guess_encoding(path))
-    if is_json:
-        tables = JsonFile(path, encoding, origin, context).tables()
+        tables = chosen_tables(read_dump(file, origin, context), origin.name, context)
     else:
-        tables = read_dump(path, text, encoding, origin, context)
-    if encoding not in (known, UTF8):
-        for table in tables:
-            table.warnings.append(guess_warning(origin.name, encoding))
-    yield from chosen_tables(tables, origin.name, context, is_json=bool(is_json))
+        tables = reshaped(read_delimited(file, origin, context), context)
+    for table in tables:
+        if not context.options.encoding and not file.encoding.startswith("utf"):
+            table.warnings.append(
+                f"{origin.name} is not UTF-8, and was read as {file.encoding}. "
+                "If its letters look wrong, name the encoding with --encoding."
+            )
+        yield table

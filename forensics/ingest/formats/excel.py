@@ -5,23 +5,21 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import fastexcel
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from forensics.config.errors import ForensicsError
 from forensics.ingest.formats.headers import SEARCHED_ROWS, column_names, find_header
 from forensics.ingest.formats.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
-from forensics.ingest.formats.raw_table import ROW, LoadContext, Origin, RawTable
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from forensics.ingest.formats.raw_table import LoadContext, Origin, RawTable, numbered_batch
 
 _LONGEST_CELL = 32_767
 _MOST_ROWS = (65_536, 1_048_576)  # of xls and of xlsx
 
 
 def read_excel(path: Path, origin: Origin, context: LoadContext) -> Iterator[RawTable]:
-    import fastexcel
-
     try:
         _refuse_too_large(path, origin)
         # Given bytes, the library goes by the content and not by the file's name.
@@ -47,23 +45,13 @@ def read_excel(path: Path, origin: Origin, context: LoadContext) -> Iterator[Raw
             yield _table(cells, origin, name, context)
 
 
-def _table(cells: "pa.RecordBatch", origin: Origin, sheet: str, context: LoadContext) -> RawTable:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
+def _table(cells: pa.RecordBatch, origin: Origin, sheet: str, context: LoadContext) -> RawTable:
     top = [[cell or "" for cell in row.values()] for row in cells.slice(0, SEARCHED_ROWS).to_pylist()]
     header = find_header(top, context.options)
     names = column_names(top[header])
     body = [column.cast(pa.string()) for column in cells.slice(header + 1).columns]
-    numbers = pa.array(range(1, cells.num_rows - header), pa.int64())
-    table = RawTable(
-        origin=origin,
-        source_table=sheet,
-        columns=names,
-        batches=[pa.record_batch([*body, numbers], [*names, ROW])],
-        row_offset=header + 1,
-        spells_nulls=True,
-    )
+    table = RawTable(origin=origin, source_table=sheet, columns=names, row_offset=header + 1, spells_nulls=True)
+    table.batches = [numbered_batch(dict(zip(names, body, strict=True)), range(1, cells.num_rows - header))]
     if cells.num_rows in _MOST_ROWS:
         table.warnings.append(f"{table.label} has as many rows as a sheet can hold, so the export may be cut short.")
     if any(pc.max(pc.utf8_length(column)).as_py() == _LONGEST_CELL for column in body):

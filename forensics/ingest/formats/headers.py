@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from forensics.ingest.columns.fields import known_names
+from forensics.ingest.fields import known_names
 from forensics.ingest.formats.raw_table import ROW
 from forensics.ingest.options import LoadOptions
 
@@ -39,6 +39,10 @@ def column_names(cells: list[str]) -> list[str]:
             name = base = f"{base} ({number})"
         names[name] = None
     return list(names)
+
+
+def sql_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _has_values(cells: list[str]) -> bool:

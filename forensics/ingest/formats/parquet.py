@@ -2,25 +2,21 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import duckdb
+import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from forensics.case.database import sql_files
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.values import sql_name
-from forensics.ingest.formats.headers import column_names
+from forensics.ingest.formats.headers import column_names, sql_name
 from forensics.ingest.formats.raw_table import ROW, LoadContext, Origin, RawTable
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _USUAL_COMPRESSION = 2
 _BATCH_ROWS = 10_000
 
 
-def read_parquet(path: Path, origin: Origin, context: LoadContext) -> Iterator[RawTable]:
+def read_parquet(path: Path, origin: Origin, context: LoadContext) -> RawTable:
     file = sql_files([path.resolve()])
     try:
         with context.db.cursor() as cursor:
@@ -32,9 +28,7 @@ def read_parquet(path: Path, origin: Origin, context: LoadContext) -> Iterator[R
     columns = column_names([name for name, _ in leaves])
     scan = f"SELECT {', '.join(f'{sql} AS c{index}' for index, (_, sql) in enumerate(leaves))} FROM {file}"
 
-    def batches() -> Iterator["pa.RecordBatch"]:
-        import pyarrow as pa
-
+    def batches() -> Iterator[pa.RecordBatch]:
         try:
             with context.db.cursor() as cursor:
                 for batch in cursor.sql(f"SELECT *, row_number() OVER () FROM ({scan})").to_arrow_reader(_BATCH_ROWS):
@@ -42,13 +36,8 @@ def read_parquet(path: Path, origin: Origin, context: LoadContext) -> Iterator[R
         except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
             raise _damaged(origin, error) from None
 
-    yield RawTable(
-        origin=origin,
-        columns=columns,
-        scan=scan,
-        scan_bytes=_USUAL_COMPRESSION * path.stat().st_size,
-        batches=batches(),
-    )
+    size = _USUAL_COMPRESSION * path.stat().st_size
+    return RawTable(origin=origin, columns=columns, scan=scan, scan_bytes=size, batches=batches())
 
 
 def _leaves(name: str, sql: str, kind: DuckDBPyType) -> Iterator[tuple[str, str]]:

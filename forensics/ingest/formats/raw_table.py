@@ -1,18 +1,20 @@
 """What every reader hands over: a table of text, not yet understood."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from forensics.case.database import Database
+from forensics.ingest.fields import TableName as TableName
 from forensics.ingest.options import LoadOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-TableName = Literal["messages", "ledger", "requests", "retrievals"]
+Item = TypeVar("Item")
 Record = Mapping[str, str | None]
 
 ROW = "__row"  # the column that holds a row's number in its source: from 1, and never falling
@@ -83,10 +85,19 @@ class RawTable:
     product: str | None = None
     table: TableName | None = None
     mapping: dict[str, str] = field(default_factory=dict)
+    # Every table of its database or dump, by name. Each call gives a copy that has not been read.
+    database: Mapping[str, Callable[[], "RawTable"]] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
         return f"{self.origin.name} ({self.source_table})" if self.source_table else self.origin.name
+
+    def sibling(self, name: str) -> "RawTable | None":
+        """An unread copy of another table of the same database, from the same schema if that has one."""
+        schema, dot, _ = (self.source_table or "").rpartition(".")
+        tables = {each.casefold(): reopen for each, reopen in self.database.items()}
+        reopen = tables.get(f"{schema}{dot}{name}".casefold()) or tables.get(name.casefold())
+        return reopen() if reopen else None
 
     def places(self, rows: list[int]) -> list[str]:
         numbers = self.find_lines(rows) if self.find_lines else [row + self.row_offset for row in rows]
@@ -103,18 +114,34 @@ class RawTable:
                 yield record.pop(ROW), record
 
 
+def chunked(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Lists that are bounded both in length and in the characters that they hold."""
+    chunk: list[Item] = []
+    chars = 0
+    for item in items:
+        chunk.append(item)
+        chars += size_of(item)
+        if len(chunk) >= BATCH_ROWS or chars >= BATCH_CHARS:
+            yield chunk
+            chunk, chars = [], 0
+    if chunk:
+        yield chunk
+
+
 def batches_of(records: Iterable[tuple[int, Record]]) -> Iterator["pa.RecordBatch"]:
     """Numbered rows as batches of bounded size."""
-    held: list[tuple[int, Record]] = []
-    chars = 0
-    for numbered in records:
-        held.append(numbered)
-        chars += sum(map(len, filter(None, numbered[1].values())))
-        if len(held) >= BATCH_ROWS or chars >= BATCH_CHARS:
-            yield _batch(held)
-            held, chars = [], 0
-    if held:
-        yield _batch(held)
+    for chunk in chunked(records, lambda numbered: sum(map(len, filter(None, numbered[1].values())))):
+        names = dict.fromkeys(name for _, record in chunk for name in record)
+        columns = {storable(name): text_array(record.get(name) for _, record in chunk) for name in names}
+        yield numbered_batch(columns, [number for number, _ in chunk])
+
+
+def numbered_batch(columns: Mapping[str, "pa.Array"], rows: Sequence[int]) -> "pa.RecordBatch":
+    import pyarrow as pa
+
+    # Making an array from Python values would import pandas, which costs a tenth of a load.
+    numbers = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(array("q", rows))])
+    return pa.record_batch({**columns, ROW: numbers})
 
 
 def text_array(values: Iterable[str | None]) -> "pa.Array":
@@ -125,14 +152,6 @@ def text_array(values: Iterable[str | None]) -> "pa.Array":
         return pa.array(listed, pa.string())
     except UnicodeEncodeError:
         return pa.array([value and storable(value) for value in listed], pa.string())
-
-
-def _batch(held: list[tuple[int, Record]]) -> "pa.RecordBatch":
-    import pyarrow as pa
-
-    names = dict.fromkeys(name for _, record in held for name in record)
-    columns = {storable(name): text_array(record.get(name) for _, record in held) for name in names}
-    return pa.record_batch(columns | {ROW: pa.array([number for number, _ in held], pa.int64())})
 
 
 def storable(text: str) -> str:

@@ -1,14 +1,53 @@
-"""A window that slides over a text file, for parsers that must not hold all of it."""
+"""Text files, and a window that slides over one for parsers that must not hold all of it."""
 
+import codecs
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
+
+import chardet
 
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
 from forensics.ingest.formats.limits import MAX_RECORD_BYTES
 
 CHUNK_CHARS = 4 * 2**20
+UTF8 = "utf-8-sig"  # with or without a byte-order mark
+_DETECTED_BYTES = 2**20
+_START_BYTES = 2**18
+# What Windows and old Macs save. With every encoding to choose from, one accent can read as Baltic or EBCDIC.
+_ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256
+    cp874 cp932 cp949 gb18030 big5 euc-jp koi8-r mac-roman"""
+
+
+class TextFile:
+    """`start` is its first lines, from which its format is told."""
+
+    def __init__(self, path: Path, name: str, encoding: str | None) -> None:
+        self.path, self.name = path, name
+        with path.open("rb") as file:
+            head = file.read(_DETECTED_BYTES)
+        found = (
+            encoding or chardet.detect(head, max_bytes=len(head) or 1, include_encodings=_ENCODINGS.split())["encoding"]
+        )
+        try:
+            self.encoding = codecs.lookup(found or UTF8).name
+            self.encoding = UTF8 if self.encoding in ("ascii", "utf-8") else self.encoding
+            self.start = head[:_START_BYTES].decode(self.encoding, "replace")
+        except (LookupError, ValueError):
+            raise ForensicsError(
+                f"{found!r} is not an encoding. Give one such as utf-8, cp1252 or shift_jis."
+            ) from None
+        if len(head) > _START_BYTES:
+            self.start = self.start.rpartition("\n")[0] or self.start
+
+    @contextmanager
+    def window(self, newline: str | None = None) -> Iterator["TextWindow"]:
+        """Bytes that cannot be decoded are kept as surrogates, and cost only their row."""
+        with self.path.open(encoding=self.encoding, errors="surrogateescape", newline=newline) as file:
+            yield TextWindow(file, self.name, self.path.stat().st_size)
 
 
 class TooLargeError(ForensicsError):
@@ -20,20 +59,20 @@ class TooLargeError(ForensicsError):
 
 
 class TextWindow:
-    """`text[at:]` is what has been read and not yet parsed."""
+    """`text[position:]` is what has been read and not yet parsed."""
 
-    def __init__(self, file: TextIO, name: str, step: str) -> None:
+    def __init__(self, file: TextIO, name: str, size: int = 0) -> None:
+        self.name = name
         self.text = ""
-        self.at = 0
+        self.position = 0
         self.ended = False
-        self._file, self._name, self._step = file, name, step
-        self._size = Path(file.name).stat().st_size
+        self._file, self._size = file, size
         self._line = 1
         self._counted = 0
 
     def extend(self) -> bool:
         """Read on. False at the end of the file."""
-        held = len(self.text) - self.at
+        held = len(self.text) - self.position
         if held > MAX_RECORD_BYTES:
             raise TooLargeError(self.place())
         # Doubling, so that a long record is parsed again only a few times.
@@ -41,33 +80,34 @@ class TextWindow:
             more = "" if self.ended else self._file.read(max(CHUNK_CHARS, min(held, MAX_RECORD_BYTES - held)))
         except UnicodeError:
             raise ForensicsError(
-                f"{self._name} is damaged, or is not {self._file.encoding}. Save it as UTF-8."
+                f"{self.name} is cut short or is not {self._file.encoding}. Save it as UTF-8, or see --encoding."
             ) from None
         if not more:
             self.ended = True
             return False
         self.line()
-        self.text, self.at, self._counted = self.text[self.at :] + more, 0, 0
-        report_progress(self._step, self._file.buffer.tell() / self._size)
+        self.text, self.position, self._counted = self.text[self.position :] + more, 0, 0
+        if self._size:
+            report_progress("Reading the export", self._file.buffer.tell() / self._size)
         return True
 
     def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """Match here without moving, reading on for as long as more text could lengthen the match."""
         while True:
-            found = pattern.match(self.text, self.at)
+            found = pattern.match(self.text, self.position)
             # The margin is for a token that only looks complete: "12" of "12.5", or "-" of "--".
-            if (found.end() if found else self.at) + 256 < len(self.text) or not self.extend():
+            if (found.end() if found else self.position) + 256 < len(self.text) or not self.extend():
                 return found
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         if found := self.match(pattern):
-            self.at = found.end()
+            self.position = found.end()
         return found
 
     def line(self) -> int:
-        self._line += self.text.count("\n", self._counted, self.at)
-        self._counted = self.at
+        self._line += self.text.count("\n", self._counted, self.position)
+        self._counted = self.position
         return self._line
 
     def place(self) -> str:
-        return f"{self._name}, line {self.line()}"
+        return f"{self.name}, line {self.line()}"

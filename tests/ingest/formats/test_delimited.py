@@ -67,7 +67,8 @@ def test_words_that_look_like_values_stay_text(tmp_path):
     [
         ("cp1251", "Здравствуйте, подскажите пожалуйста, где находится мой заказ и когда он придёт"),
         ("cp932", "こんにちは、注文した商品がまだ届いていません。確認していただけますか"),
-        ("mac_roman", "Schöne Grüße für später"),
+        ("cp1250", "Zażółć gęślą jaźń, proszę"),
+        ("mac-roman", "Schöne Grüße für später"),
         ("cp1252", "Schöne Grüße – “für” später"),
     ],
 )
@@ -89,9 +90,13 @@ def test_an_old_encoding_that_shows_only_late_is_still_found(tmp_path):
 
 
 def test_a_damaged_byte_in_utf8_costs_only_its_row(tmp_path):
-    loaded = load(tmp_path, (HEADER + rows("café", "naïve", "BAD")).encode().replace(b"BAD", b"caf\xc3"))
+    loaded = load(
+        tmp_path, (HEADER + rows("café", "naïve", "BAD")).encode().replace(b"BAD", b"caf\xc3"), encoding="utf8"
+    )
     assert loaded.messages("content") == ["café", "naïve"]
-    assert loaded.rows("SELECT place, reason FROM rejected") == [("line 4", "it has bytes that are not utf-8")]
+    assert loaded.rows("SELECT place, reason FROM rejected") == [
+        ("line 4", "it has bytes that are not utf-8 (see --encoding)")
+    ]
 
 
 def test_a_long_field_loads_and_one_past_the_limit_is_refused(tmp_path):

@@ -1,7 +1,8 @@
 """DuckDB files, opened read-only and cut off from every other file, since a view or a query could name one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -10,18 +11,19 @@ import pyarrow as pa
 from forensics.case.database import Database
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
-from forensics.ingest.columns.values import sql_name
 from forensics.ingest.formats.database.cells import distinct_names
-from forensics.ingest.formats.raw_table import BATCH_ROWS, ROW, LoadContext, Origin, RawTable
+from forensics.ingest.formats.headers import sql_name
+from forensics.ingest.formats.raw_table import BATCH_ROWS, LoadContext, Origin, RawTable, numbered_batch
 
 _NESTED = {"list", "array", "struct", "map"}
 
 
 def read_duckdb(path: Path, origin: Origin, context: LoadContext) -> list[RawTable]:
     """The query's result, or every table. None of them is read until its batches are."""
+    database: dict[str, Callable[[], RawTable]] = {}
 
     def table(name: str | None, query: str, columns: list[str]) -> RawTable:
-        raw = RawTable(origin=origin, source_table=name, columns=columns)
+        raw = RawTable(origin=origin, source_table=name, columns=list(columns), database=database)
         raw.batches = _batches(path, query, raw, context)
         return raw
 
@@ -35,10 +37,10 @@ def read_duckdb(path: Path, origin: Origin, context: LoadContext) -> list[RawTab
             GROUP BY ALL ORDER BY ALL""",
             {"views": bool(context.options.table)},
         ).fetchall()
-    return [
-        table(name if schema == "main" else f"{schema}.{name}", f"FROM {sql_name(schema)}.{sql_name(name)}", columns)
-        for schema, name, columns in listed
-    ]
+    for schema, name, columns in listed:
+        full = name if schema == "main" else f"{schema}.{name}"
+        database[full] = partial(table, full, f"FROM {sql_name(schema)}.{sql_name(name)}", columns)
+    return [reopen() for reopen in database.values()]
 
 
 def _batches(path: Path, query: str, table: RawTable, context: LoadContext) -> Iterator[pa.RecordBatch]:
@@ -54,10 +56,9 @@ def _batches(path: Path, query: str, table: RawTable, context: LoadContext) -> I
         )
         first = 1
         for batch in result.project(texts).to_arrow_reader(BATCH_ROWS):
-            rows = pa.array(range(first, first + batch.num_rows), pa.int64())
-            first += batch.num_rows
             report_progress("Reading the database")
-            yield batch.rename_columns(names).append_column(ROW, rows)
+            yield numbered_batch(dict(zip(names, batch.columns, strict=True)), range(first, first + batch.num_rows))
+            first += batch.num_rows
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """SQLite files and live databases, through SQLAlchemy: streamed, in read-only transactions that are never committed."""
 
 import sqlite3
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from forensics.config.progress import report_progress
 from forensics.ingest.formats.database.cells import distinct_names, text_column
 from forensics.ingest.formats.database.url import create_engine, public_name, without_secrets
 from forensics.ingest.formats.limits import MAX_RECORD_BYTES
-from forensics.ingest.formats.raw_table import BATCH_CHARS, BATCH_ROWS, ROW, LoadContext, Origin, RawTable
+from forensics.ingest.formats.raw_table import BATCH_CHARS, BATCH_ROWS, LoadContext, Origin, RawTable, numbered_batch
 from forensics.ingest.formats.text_window import TooLargeError
 
 _STEP = "Reading the database"
@@ -64,6 +65,7 @@ class _Database:
     def __init__(self, engine: sa.Engine, origin: Origin, context: LoadContext) -> None:
         self._engine, self._origin, self._options = engine, origin, context.options
         self._dialect = engine.dialect.name
+        self._tables: dict[str, Callable[[], RawTable]] = {}
 
     def tables(self) -> list[RawTable]:
         """The query's result, or every table. None of them is read until its batches are."""
@@ -76,7 +78,6 @@ class _Database:
                 others = set(inspector.get_schema_names()) - _SYSTEM_SCHEMAS - {inspector.default_schema_name}
                 schemas += sorted(others)
             quote = self._engine.dialect.identifier_preparer.quote_identifier
-            tables = []
             for schema in schemas:
                 views = inspector.get_view_names(schema) if self._options.table else []
                 for name in [*inspector.get_table_names(schema), *views]:
@@ -85,8 +86,9 @@ class _Database:
                     quoted = ".".join(map(quote, parts))
                     quoted = quoted if self._dialect == "sqlite" else quoted.replace("%%", "%")
                     columns = self._columns(connection, quoted)
-                    tables.append(self._table(".".join(parts), f"SELECT * FROM {quoted}", columns, quoted))
-            return tables
+                    full = ".".join(parts)
+                    self._tables[full] = partial(self._table, full, f"SELECT * FROM {quoted}", columns, quoted)
+            return [reopen() for reopen in self._tables.values()]
 
     def _columns(self, connection: sa.Connection, quoted: str) -> list[str]:
         """None for a table that this account may not read, which matters only if it is asked for."""
@@ -102,7 +104,7 @@ class _Database:
             return distinct_names(result.keys())
 
     def _table(self, name: str | None, query: str, columns: list[str], quoted: str | None = None) -> RawTable:
-        table = RawTable(origin=self._origin, source_table=name, columns=columns)
+        table = RawTable(origin=self._origin, source_table=name, columns=list(columns), database=self._tables)
         table.batches = self._batches(table, query, quoted)
         return table
 
@@ -153,7 +155,7 @@ class _Database:
             for rows in _pages(cursor):
                 cells = zip(names, kinds, zip(*rows, strict=True), strict=True)
                 columns = {name: _column(values, name, kind, table) for name, kind, values in cells}
-                yield pa.record_batch(columns | {ROW: pa.array(range(first, first + len(rows)), pa.int64())})
+                yield numbered_batch(columns, range(first, first + len(rows)))
                 first += len(rows)
         finally:
             if self._dialect == "mysql" and cursor._result:
@@ -185,15 +187,15 @@ class _Database:
 
     def _refusal(self, error: Exception, connected: bool) -> ForensicsError:
         cause = getattr(error, "orig", None) or error
-        said = str(cause.args[-1] if cause.args and isinstance(cause.args[-1], str) else cause)
-        said = without_secrets(said, self._engine.url).strip().partition("\n")[0].rstrip(".")
+        message = str(cause.args[-1] if cause.args and isinstance(cause.args[-1], str) else cause)
+        message = without_secrets(message, self._engine.url).strip().partition("\n")[0].rstrip(".")
         if self._options.query and connected:
             cure = "Check the query: it must be one SELECT, and nothing can be written."
         elif self._dialect == "sqlite":
             cure = "If the file is damaged or in use, copy it again with: sqlite3 FILE '.backup COPY'"
         else:
             cure = "Check that the account may read it." if connected else "Check the host, port, user and password."
-        return ForensicsError(f"Cannot read {self._origin.name}: {said}. {cure}")
+        return ForensicsError(f"Cannot read {self._origin.name}: {message}. {cure}")
 
 
 def _pages(cursor: Any) -> Iterator[list[Any]]:

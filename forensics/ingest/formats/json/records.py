@@ -10,7 +10,7 @@ from forensics.case.database import Database
 from forensics.config.errors import ForensicsError
 from forensics.ingest.formats.json.scanner import JSON_DECODER, TooDeepError, too_deep
 from forensics.ingest.formats.limits import MAX_COLUMNS, MAX_NESTING
-from forensics.ingest.formats.raw_table import BATCH_CHARS, BATCH_ROWS, ROW, SURROGATE, RawTable
+from forensics.ingest.formats.raw_table import ROW, SURROGATE, RawTable
 
 _BATCH_CELLS = 5_000_000
 _SCHEMA = {ROW: pl.Int64, "text": pl.String}
@@ -33,19 +33,6 @@ def object_batches(chunks: Iterable[list[str]], table: RawTable, db: Database) -
         for part in texts.iter_slices(_BATCH_CELLS // max(len(keys), 1)):
             columns = dict(zip(names, values_at(part["text"], [[key] for key in keys], db), strict=True))
             yield pa.record_batch(columns | {ROW: part[ROW].to_arrow()})
-
-
-def chunks_of(texts: Iterable[str]) -> Iterator[list[str]]:
-    held: list[str] = []
-    chars = 0
-    for text in texts:
-        held.append(text)
-        chars += len(text)
-        if len(held) == BATCH_ROWS or chars >= BATCH_CHARS:
-            yield held
-            held, chars = [], 0
-    if held:
-        yield held
 
 
 def add_columns(table: RawTable, names: Iterable[str]) -> None:

@@ -35,7 +35,7 @@ class JsonScanner:
     def peek(self) -> str:
         """The next character that is not space, or nothing at the end."""
         self._window.take(_SPACE)
-        return self._window.text[self._window.at : self._window.at + 1]
+        return self._window.text[self._window.position : self._window.position + 1]
 
     def value(self) -> str:
         """The next value, as it is written."""
@@ -43,19 +43,19 @@ class JsonScanner:
         self.peek()
         while True:
             try:
-                _, end = JSON_DECODER.raw_decode(window.text, window.at)
+                _, end = JSON_DECODER.raw_decode(window.text, window.position)
             except json.JSONDecodeError as error:
                 cut_short = error.msg.startswith("Unterminated") or error.pos + 16 > len(window.text)
                 if cut_short and window.extend():
                     continue
-                window.at = max(window.at, error.pos)
+                window.position = max(window.position, error.pos)
                 raise self._invalid(error.msg.removesuffix(" at").removesuffix(" starting").lower()) from None
             except RecursionError:
                 raise TooDeepError(window.place()) from None
             except ValueError:
                 raise self._invalid("a number has thousands of digits") from None
             if end + 16 < len(window.text) or not window.extend():
-                start, window.at = window.at, end
+                start, window.position = window.position, end
                 return window.text[start:end]
 
     def items(self) -> Iterator[str]:
@@ -71,22 +71,22 @@ class JsonScanner:
             key = JSON_DECODER.decode(self.value())
             if self.peek() != ":":
                 raise self._invalid("expecting a colon")
-            self._window.at += 1
+            self._window.position += 1
             yield key
 
     def _entries(self, closer: str) -> Iterator[None]:
-        self._window.at += 1
+        self._window.position += 1
         while self.peek() != closer:
             yield
             if (mark := self.peek()) == ",":
-                self._window.at += 1
+                self._window.position += 1
             elif mark != closer:
                 raise self._invalid(f"expecting a comma or {closer}")
-        self._window.at += 1
+        self._window.position += 1
 
     def _invalid(self, cause: str) -> ForensicsError:
         window = self._window
-        near = window.text[window.at : window.at + 40]
+        near = window.text[window.position : window.position + 40]
         if not near.strip() or cause.startswith("unterminated"):
             return ForensicsError(f"{window.place()}: the JSON stops before it is complete. Export the file again.")
         return ForensicsError(f"{window.place()}: this is not valid JSON ({cause}, at {near!r}). Correct it there.")

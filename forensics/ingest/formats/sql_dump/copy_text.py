@@ -4,12 +4,11 @@ import io
 import re
 from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from forensics.ingest.formats.raw_table import ROW, RawTable, batches_of
+from forensics.ingest.formats.raw_table import RawTable, batches_of, numbered_batch
 
 _ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\r": "\r", "\\t": "\t", "\\b": "\b", "\\f": "\f", "\\v": "\v"}
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|(.))", re.DOTALL)
@@ -42,9 +41,7 @@ def _all_at_once(block: bytes, rows: range, columns: list[str]) -> pa.RecordBatc
     if parsed.num_rows != len(rows):
         raise ValueError("an empty line")
     cells = {name: _unescaped(column.combine_chunks()) for name, column in zip(columns, parsed.columns, strict=True)}
-    # Making an array from Python values would import pandas, which costs a tenth of a load.
-    numbers = pa.py_buffer(np.arange(rows.start, rows.stop, dtype=np.int64))
-    return pa.record_batch(cells | {ROW: pa.Array.from_buffers(pa.int64(), len(rows), [None, numbers])})
+    return numbered_batch(cells, rows)
 
 
 def _unescaped(cells: pa.Array) -> pa.Array:

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from forensics.config.errors import ForensicsError
 from forensics.ingest.formats.raw_table import LoadContext, Origin, RawTable
 from forensics.ingest.formats.sql_dump.literals import NotLiteralError, literal
 from forensics.ingest.formats.sql_dump.spooled_table import DumpedTable
 from forensics.ingest.formats.sql_dump.tokens import Token, Tokens
-from forensics.ingest.formats.text_window import TextWindow
+from forensics.ingest.formats.text_window import TextFile
 
 # Whichever comes first decides, since a message may quote any of them.
 _DIALECT = re.compile(
@@ -24,19 +23,17 @@ _REST_OF_LINE = re.compile(r"[^\n]*+\n?")
 _END_OF_COPY = re.compile(r"^\\\.\r?$", re.MULTILINE)
 
 
-def read_dump(path: Path, start: str, encoding: str, origin: Origin, context: LoadContext) -> list[RawTable]:
-    """Every table that has rows. `start` is the beginning of the text."""
-    dialect = _DIALECT.search(start)
+def read_dump(file: TextFile, origin: Origin, context: LoadContext) -> list[RawTable]:
+    """Every table that has rows."""
+    dialect = _DIALECT.search(file.start)
     kind = dialect.lastgroup if dialect else "unknown"
     # Line ends inside strings are text, unless the file has no other kind than the old Mac's.
-    newline = "" if "\n" in start else None
-    # Undecodable bytes are kept, since mysqldump writes binary columns as they are.
-    with path.open(encoding=encoding, errors="surrogateescape", newline=newline) as file:
-        tokens = Tokens(TextWindow(file, origin.name, "Reading the dump"), mysql=kind == "mysql")
+    with file.window(newline="" if "\n" in file.start else None) as window:
+        tokens = Tokens(window, mysql=kind == "mysql")
         tables = _Dump(tokens, origin, context, dialect_known=kind != "unknown").read()
     if not tables:
         raise ForensicsError(f"{origin.name} holds no INSERT or COPY rows. Dump the data as well as the schema.")
-    if _HAS_LAST_LINE.search(start[:1000]) and not tokens.says_complete:
+    if _HAS_LAST_LINE.search(file.start[:1000]) and not tokens.says_complete:
         for table in tables:
             table.warnings.append(f"{origin.name} lacks the line that ends a finished dump, so rows may be missing.")
     return tables
@@ -44,7 +41,7 @@ def read_dump(path: Path, start: str, encoding: str, origin: Origin, context: Lo
 
 class _Dump:
     def __init__(self, tokens: Tokens, origin: Origin, context: LoadContext, dialect_known: bool) -> None:
-        self._tokens, self._origin, self._reading, self._dialect_known = tokens, origin, context, dialect_known
+        self._tokens, self._origin, self._context, self._dialect_known = tokens, origin, context, dialect_known
         self._tables: dict[str, DumpedTable] = {}
         self._filling: DumpedTable | None = None
         self._database: str | None = None
@@ -70,7 +67,10 @@ class _Dump:
             else:
                 self._skip_statement()
         self._fill(None)
-        return [table.raw for table in self._tables.values() if table.row_count]
+        database = {name: table.reopen for name, table in self._tables.items()}
+        for table in self._tables.values():
+            table.raw.database = database
+        return [table.reopen() for table in self._tables.values() if table.row_count]
 
     def _skip_statement(self) -> None:
         tokens = self._tokens
@@ -129,7 +129,7 @@ class _Dump:
         schema = parts[-2] if parts[1:] else self._database
         name = parts[-1] if schema in (None, "public", "main") else f"{schema}.{parts[-1]}"
         if name not in self._tables:
-            self._tables[name] = DumpedTable(name, self._origin, self._reading.scratch)
+            self._tables[name] = DumpedTable(name, self._origin, self._context.scratch)
         return self._tables[name]
 
     def _name(self) -> str:
@@ -208,13 +208,13 @@ class _Dump:
     def _copy_blocks(self) -> Iterator[str]:
         window = self._tokens.window
         while True:
-            whole_lines = len(window.text) if window.ended else max(window.text.rfind("\n") + 1, window.at)
-            end = _END_OF_COPY.search(window.text, window.at, whole_lines)
+            whole_lines = len(window.text) if window.ended else max(window.text.rfind("\n") + 1, window.position)
+            end = _END_OF_COPY.search(window.text, window.position, whole_lines)
             if not end and window.ended:
                 raise ForensicsError(f"{window.place()}: the dump ends in the middle of a table. Export it again.")
-            if block := window.text[window.at : end.start() if end else whole_lines]:
+            if block := window.text[window.position : end.start() if end else whole_lines]:
                 yield block
-            window.at = end.end() if end else whole_lines
+            window.position = end.end() if end else whole_lines
             if end:
                 return
             window.extend()

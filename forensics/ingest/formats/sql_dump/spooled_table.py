@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,7 +10,16 @@ import pyarrow as pa
 from forensics.config.errors import ForensicsError
 from forensics.ingest.formats.database.cells import binary_text
 from forensics.ingest.formats.limits import MAX_COLUMNS
-from forensics.ingest.formats.raw_table import BATCH_CHARS, BATCH_ROWS, ROW, SURROGATE, Origin, RawTable, text_array
+from forensics.ingest.formats.raw_table import (
+    BATCH_CHARS,
+    BATCH_ROWS,
+    ROW,
+    SURROGATE,
+    Origin,
+    RawTable,
+    numbered_batch,
+    text_array,
+)
 from forensics.ingest.formats.sql_dump.copy_text import copy_batches
 from forensics.ingest.formats.text_window import TextWindow
 
@@ -18,7 +28,7 @@ Cell = str | bytes | None
 
 class DumpedTable:
     def __init__(self, name: str, origin: Origin, scratch: Path) -> None:
-        self.raw = RawTable(origin=origin, source_table=name, batches=self._batches())
+        self.raw = RawTable(origin=origin, source_table=name)
         self.types: dict[str, str] = {}
         self.row_count = 0
         self._path = scratch / f"{uuid.uuid4().hex}.arrow"
@@ -27,6 +37,9 @@ class DumpedTable:
         self._warn_of_backslashes = False
         self._held: list[tuple[int, Sequence[Cell]]] = []
         self._held_chars = 0
+
+    def reopen(self) -> RawTable:
+        return replace(self.raw, batches=self._batches(), rejected=self.raw.rejected.copy())
 
     def expect(self, columns: list[str], offset: str | None, warn_of_backslashes: bool) -> None:
         """`offset` is the zone in which MySQL wrote TIMESTAMP columns. DATETIME columns have none."""
@@ -83,7 +96,7 @@ class DumpedTable:
         rows, cells = zip(*held, strict=True)
         columns = zip(self._columns, zip(*cells, strict=True), strict=True)
         texts = {name: self._column(name, values) for name, values in columns}
-        return pa.record_batch(texts | {ROW: pa.array(rows, pa.int64())})
+        return numbered_batch(texts, rows)
 
     def _column(self, name: str, values: Sequence[Cell]) -> pa.Array:
         kind = self.types.get(name, "")

@@ -91,10 +91,10 @@ class Tokens:
     def plain_row(self) -> list[str | None] | None:
         """A row of nothing but strings, numbers and nulls, which nearly all are, taken whole for speed."""
         row, literal = _plain_row_patterns(self.mysql)
-        found = None if self._ahead else row.match(self.window.text, self.window.at)
+        found = None if self._ahead else row.match(self.window.text, self.window.position)
         if not found:
             return None
-        self.window.at = found.end()
+        self.window.position = found.end()
         return [
             self._string(cell[1:-1]) if cell[0] == "'" else None if cell == "NULL" else cell
             for cell in literal.findall(found[0])
@@ -118,9 +118,9 @@ class Tokens:
         if not found or not kind:
             return Token("end", "")
         if kind in ("c", "string", "name", "double", "dollar", "open_comment"):
-            self.window.at = found.start(kind)
+            self.window.position = found.start(kind)
             raise self._cut_short()
-        self.window.at = found.end()
+        self.window.position = found.end()
         match kind:
             case "string_end" if found["prefix"].lower() in ("x", "b"):
                 return Token("binary" if found["prefix"] in "xX" else "bits", found["string"][1:])

@@ -2,43 +2,41 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 import pyarrow as pa
 
 from forensics.config.errors import ForensicsError
 from forensics.ingest.columns.mapping import likely_table
-from forensics.ingest.formats.json.keyed import Keyed, keyed_messages
 from forensics.ingest.formats.json.outline import InnerList, Outline
-from forensics.ingest.formats.json.records import add_columns, chunks_of, object_batches
+from forensics.ingest.formats.json.records import add_columns, object_batches
 from forensics.ingest.formats.json.scanner import JSON_DECODER, JsonScanner
 from forensics.ingest.formats.limits import MAX_RECORD_BYTES
 from forensics.ingest.formats.peeking import first_records
-from forensics.ingest.formats.raw_table import BATCH_ROWS, LoadContext, Origin, RawTable
-from forensics.ingest.formats.text_window import TextWindow
+from forensics.ingest.formats.raw_table import BATCH_ROWS, LoadContext, Origin, RawTable, chunked
+from forensics.ingest.formats.text_window import TextFile
+from forensics.ingest.keyed_json import Keyed, keyed_messages
 from forensics.ingest.products.framework.nested_conversations import owner_columns
 from forensics.ingest.products.framework.registry import products_with, recognise
 
 
 class JsonFile:
-    def __init__(self, path: Path, encoding: str, origin: Origin, context: LoadContext) -> None:
-        self._path, self._encoding, self._origin, self._reading = path, encoding, origin, context
+    def __init__(self, file: TextFile, origin: Origin, context: LoadContext) -> None:
+        self._file, self._path, self._origin, self._context = file, file.path, origin, context
 
     def tables(self) -> list[RawTable]:
         """Rows have a column for each of their own keys, and anything deeper is JSON text."""
         if self._is_lines():
             return [self._table(self._lines(), "line")]
-        whole = self._table(chunks_of(self._values()), "item")
-        with self._window() as window:
+        whole = self._table(chunked(self._values(), len), "item")
+        with self._file.window() as window:
             scanner = JsonScanner(window)
             if scanner.peek() != "{":
                 return [whole]
-            outline = Outline(scanner, self._reading.scratch)
+            outline = Outline(scanner, self._context.scratch)
             if scanner.peek():
                 return [whole]
         if keyed := self._keyed(outline):
-            table = self._table(chunks_of(keyed.rows), "message")
+            table = self._table(chunked(keyed.rows, len), "message")
             if keyed.unread:
                 table.warnings.append(
                     f"Only the messages of {table.label} were read, and not {', '.join(map(repr, keyed.unread[:5]))}. "
@@ -59,7 +57,7 @@ class JsonFile:
         return keyed_messages(JSON_DECODER.decode(next(self._values())))
 
     def _is_lines(self) -> bool:
-        with self._path.open(encoding=self._encoding, errors="replace") as file:
+        with self._path.open(encoding=self._file.encoding, errors="replace") as file:
             lines = (line.strip() for line in iter(lambda: file.readline(MAX_RECORD_BYTES), ""))
             filled = filter(None, lines)
             first = next(filled, "")
@@ -79,18 +77,18 @@ class JsonFile:
             )
         if not outline.lists or kind not in (None, "messages") or "role" in outline.keys:
             return True
-        if self._reading.expected == "requests" and "messages" in outline.keys:
+        if self._context.expected == "requests" and "messages" in outline.keys:
             return True
         could_be = products_with(outline.keys) and self._path.stat().st_size <= MAX_RECORD_BYTES
         return bool(could_be and recognise(outline.keys, first_records(whole)))
 
     def _inner_tables(self, outline: Outline) -> list[RawTable]:
         chats = [inner for inner in outline.lists if likely_table(inner.name, inner.keys) == "messages"]
-        if len(chats) < 2 or owner_columns(chats[0].keys, self._reading):
+        if len(chats) < 2 or owner_columns(chats[0].keys, self._context):
             chats = []
         # Lists of messages that name no owner are filed under one: {"ann": [...], "bob": [...]}.
-        tables = [self._table(chunks_of(_as_conversations(chats, outline)), "list")] if chats else []
-        owners = owner_columns(list(outline.scalars), self._reading)
+        tables = [self._table(chunked(_as_conversations(chats, outline), len), "list")] if chats else []
+        owners = owner_columns(list(outline.scalars), self._context)
         shared = {column: outline.scalars[column] for column in owners.values()}
         # A conversation in a file of its own must not merge with the next file's.
         if "messages" in outline.keys and "id" in outline.scalars and owners.keys() <= {"user_id", "tenant_id"}:
@@ -98,7 +96,7 @@ class JsonFile:
         filed = {inner.start for inner in chats}
         for inner in outline.lists:
             if inner.start not in filed:
-                table = self._table(chunks_of(outline.items(inner)), "item", inner.name)
+                table = self._table(chunked(outline.items(inner), len), "item", inner.name)
                 table.columns += inner.keys
                 table.batches = _with_cells(table.batches, shared, table)
                 tables.append(table)
@@ -106,34 +104,29 @@ class JsonFile:
 
     def _table(self, chunks: Iterable[list[str]], row_word: str, name: str | None = None) -> RawTable:
         table = RawTable(origin=self._origin, source_table=name, row_word=row_word)
-        table.batches = object_batches(chunks, table, self._reading.db)
+        table.batches = object_batches(chunks, table, self._context.db)
         return table
 
     def _lines(self) -> Iterator[list[str]]:
-        with self._window() as window:
+        with self._file.window() as window:
             while window.extend():
                 *lines, rest = window.text.split("\n")
-                window.at = len(window.text) - len(rest)
+                window.position = len(window.text) - len(rest)
                 yield from (lines[first : first + BATCH_ROWS] for first in range(0, len(lines), BATCH_ROWS))
-            if last := window.text[window.at :]:
+            if last := window.text[window.position :]:
                 yield [last]
 
     def _values(self) -> Iterator[str]:
-        with self._window() as window:
+        with self._file.window() as window:
             scanner = JsonScanner(window)
             while mark := scanner.peek():
                 for text in scanner.items() if mark == "[" else [scanner.value()]:
                     yield f'{{"messages": {text}}}' if text[0] == "[" else text
 
-    @contextmanager
-    def _window(self) -> Iterator[TextWindow]:
-        with self._path.open(encoding=self._encoding, errors="surrogateescape") as file:
-            yield TextWindow(file, self._origin.name, "Reading the export")
-
 
 def _as_conversations(lists: list[InnerList], outline: Outline) -> Iterator[str]:
     for inner in lists:
-        for chunk in chunks_of(outline.items(inner)):
+        for chunk in chunked(outline.items(inner), len):
             yield f'{{"conversation_id": {json.dumps(inner.name)}, "messages": [{",".join(chunk)}]}}'
 
 

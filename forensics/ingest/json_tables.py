@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.mapping import likely_table
+from forensics.ingest.fields.tables import likely_table
+from forensics.ingest.formats.json.keyed import Keyed, keyed_messages
 from forensics.ingest.formats.json.outline import InnerList, Outline
 from forensics.ingest.formats.json.records import add_columns, object_batches
 from forensics.ingest.formats.json.scanner import JSON_DECODER, JsonScanner
@@ -14,7 +15,6 @@ from forensics.ingest.formats.limits import MAX_RECORD_BYTES
 from forensics.ingest.formats.peeking import first_records
 from forensics.ingest.formats.raw_table import BATCH_ROWS, LoadContext, Origin, RawTable, chunked
 from forensics.ingest.formats.text_window import TextFile
-from forensics.ingest.keyed_json import Keyed, keyed_messages
 from forensics.ingest.products.framework.nested_conversations import owner_columns
 from forensics.ingest.products.framework.registry import products_with, recognise
 

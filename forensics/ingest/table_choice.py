@@ -4,8 +4,9 @@ import re
 from collections.abc import Generator, Iterator
 
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.mapping import likely_table, plan_table
-from forensics.ingest.fields import squashed
+from forensics.ingest.columns.mapping import plan_table
+from forensics.ingest.fields.names import squashed
+from forensics.ingest.fields.tables import likely_table
 from forensics.ingest.formats.peeking import first_records
 from forensics.ingest.formats.raw_table import LoadContext, RawTable
 from forensics.ingest.products.framework.nested_conversations import owner_columns

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from forensics.ingest.fields import known_names
+from forensics.ingest.fields.names import known_names
 from forensics.ingest.formats.raw_table import ROW
 from forensics.ingest.options import LoadOptions
 

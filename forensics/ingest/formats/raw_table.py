@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from forensics.case.database import Database
-from forensics.ingest.fields import TableName as TableName
+from forensics.ingest.fields.names import TableName
 from forensics.ingest.options import LoadOptions
 
 if TYPE_CHECKING:

@@ -18,8 +18,11 @@ UTF8 = "utf-8-sig"  # with or without a byte-order mark
 _DETECTED_BYTES = 2**20
 _START_BYTES = 2**18
 # What Windows and old Macs save. With every encoding to choose from, one accent can read as Baltic or EBCDIC.
-_ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256
-    cp874 cp932 cp949 gb18030 big5 euc-jp koi8-r mac-roman"""
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman", "koi8-r", "cp874"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"),
+    "euc-jp",
+)
 
 
 class TextFile:
@@ -29,17 +32,13 @@ class TextFile:
         self.path, self.name = path, name
         with path.open("rb") as file:
             head = file.read(_DETECTED_BYTES)
-        found = (
-            encoding or chardet.detect(head, max_bytes=len(head) or 1, include_encodings=_ENCODINGS.split())["encoding"]
-        )
+        found = encoding or chardet.detect(head, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)["encoding"]
         try:
             self.encoding = codecs.lookup(found or UTF8).name
             self.encoding = UTF8 if self.encoding in ("ascii", "utf-8") else self.encoding
             self.start = head[:_START_BYTES].decode(self.encoding, "replace")
         except (LookupError, ValueError):
-            raise ForensicsError(
-                f"{found!r} is not an encoding. Give one such as utf-8, cp1252 or shift_jis."
-            ) from None
+            raise ForensicsError(f"{found!r} is not an encoding. Give one such as utf-8 or cp1252.") from None
         if len(head) > _START_BYTES:
             self.start = self.start.rpartition("\n")[0] or self.start
 

@@ -87,7 +87,7 @@ def test_damaged_bytes(name, tmp_path):
         check(path)
 
 
-@pytest.mark.parametrize("fixture", [None, *sorted(path.name for path in (HERE / "products").iterdir())])
+@pytest.mark.parametrize("fixture", [None, *sorted(path.name for path in (HERE / "products").glob("*.jsonl"))])
 def test_values_of_the_wrong_type(fixture, tmp_path):
     rows = list(map(json.loads, (HERE / "products" / fixture).read_text().splitlines())) if fixture else ROWS
     for seed in range(ROUNDS):

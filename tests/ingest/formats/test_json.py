@@ -4,8 +4,7 @@ import pytest
 
 import forensics
 from forensics.config.errors import ForensicsError
-from forensics.ingest.formats import text_window
-from forensics.ingest.formats.json import records as json_rows
+from forensics.ingest.formats import raw_table, text_window
 from forensics.ingest.formats.limits import MAX_NESTING
 from tests.ingest.containers import counts, read, transcript, written
 
@@ -27,7 +26,8 @@ def saved(tmp_path):
 def test_a_bad_line_is_a_rejected_row_and_a_blank_one_is_skipped(saved):
     lines = ['ole": "user"}', json.dumps(HI), "", "[1]", '{"role": "user", "role": "tool"}', json.dumps(HELLO)]
     (table,) = read(
-        saved("\n".join(lines).encode() + b'\n{"content": "\xff"}\n{"content": "\xc3\xa9", "ro', "log.jsonl")
+        saved("\n".join(lines).encode() + b'\n{"content": "\xff"}\n{"content": "\xc3\xa9", "ro', "log.jsonl"),
+        encoding="utf-8",
     )
     assert table.rows == [HI, HELLO]
     assert table.raw.skipped == 1
@@ -130,7 +130,7 @@ def test_a_bot_that_replies_in_json_is_quoted_exactly(saved):
 
 
 def test_plain_words_after_many_objects_are_not_lost(saved, monkeypatch):
-    monkeypatch.setattr(json_rows, "BATCH_ROWS", 2)
+    monkeypatch.setattr(raw_table, "BATCH_ROWS", 2)
     (table,) = read(saved([HELLO | {"content": {"text": "hello"}}] * 2 + [HI]))
     assert table.column("content.text") == ["hello", "hello", "hi"]
 

@@ -90,10 +90,9 @@ def read_rows(window: TextWindow, dialect: Dialect, width: int = 0) -> Iterator[
 
 
 def row_fault(row: Row, cells: list[str], width: int) -> str | None:
-    """Empty cells past the header's, and a blank row of any width, are no fault."""
     if row.has_bad_quote:
         return "a quote is out of place or never closed"
-    if len(cells) != width and "".join(cells[width:] if len(cells) > width else cells).strip():
+    if not _fits(cells, width):
         return f"it has {len(cells)} field{'s' * (len(cells) > 1)} where the header has {width}"
     return None
 
@@ -110,8 +109,13 @@ def ends_inside_quotes(path: Path, separator: str) -> bool:
         return any(found[0].count(b'"') % 2 for found in cell.finditer(data[max(start - 2, 0) : end]))
 
 
+def _fits(cells: list[str], width: int) -> bool:
+    """Empty cells past the header's, and a blank row of any width, do no harm."""
+    return len(cells) == width or not "".join(cells[width:] if len(cells) > width else cells).strip()
+
+
 def _swallows_rows(text: str, dialect: Dialect, width: int) -> bool:
     """Whether a quote that was left open has been closed by a later row's."""
-    if not width or ("\n" not in text and "\r" not in text) or len(dialect.cells(text)) == width:
+    if not width or ("\n" not in text and "\r" not in text) or _fits(dialect.cells(text), width):
         return False
     return any(line.count(dialect.separator) >= width - 1 for line in re.split("[\r\n]", text)[1:])

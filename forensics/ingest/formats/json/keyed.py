@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from forensics.ingest.columns.guessing import guess_mapping
-from forensics.ingest.columns.mapping import likely_table
+from forensics.ingest.fields.guessing import guess_mapping
+from forensics.ingest.fields.tables import likely_table
 
 _SEARCHED_LEVELS = 8
 _Object = dict[str, Any]

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-from forensics.ingest.products.framework.rows import as_list, as_object, as_text
+from forensics.chat.values import as_list, as_object, as_text
 
 _ROLES = {
     "human": "user",

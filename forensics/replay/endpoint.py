@@ -1,16 +1,18 @@
 """An OpenAI-compatible chat endpoint. Nothing else in the product sends conversation text anywhere."""
 
-import json
 import os
 import time
 from dataclasses import dataclass
 from http import HTTPStatus
-from http.client import HTTPException, HTTPResponse
-from typing import Any
-from urllib import request
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from forensics.chat.response import parse_response
+from forensics.chat.values import as_object, decoded
 from forensics.config.errors import ForensicsError
+
+if TYPE_CHECKING:
+    from requests import PreparedRequest, Response
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 DEFAULT_TIMEOUT_S = 120.0
@@ -65,35 +67,52 @@ class Endpoint:
         return {"model": self.model, "messages": messages, "temperature": self.temperature, **limit}
 
     def ask(self, messages: list[dict[str, Any]]) -> tuple[str, bool]:
-        """The reply, and whether the token limit cut it short. It is asked for once: a retry would hide a fault."""
-        headers = {"Content-Type": "application/json", "User-Agent": "conversation-forensics"}
-        headers |= {"Authorization": f"Bearer {_key()}"} if _key() else {}
-        asking = request.Request(self.url, json.dumps(self.body(messages)).encode(), headers)
+        """The reply, and whether the token limit cut it short."""
+        import requests
+        from urllib3 import Retry, exceptions
+
         deadline = time.monotonic() + self.timeout_s
-        try:
-            with self._opener().open(asking, timeout=self.timeout_s) as response:
-                return _reply(_read(response, deadline))
-        except (OSError, HTTPException, UnicodeError) as error:
-            cause = getattr(error, "reason", error)
-            if isinstance(cause, TimeoutError):
+        with requests.Session() as session:
+            session.trust_env = urlsplit(self.base_url).hostname not in _LOOPBACK  # for proxies
+            # Only while nothing has been sent: asking a second time would hide a fault.
+            retry = Retry(connect=2, read=False, other=0, respect_retry_after_header=False)
+            session.mount(self.url, requests.adapters.HTTPAdapter(max_retries=retry))
+            try:
+                with session.post(
+                    self.url,
+                    json=self.body(messages),
+                    auth=_with_key,
+                    timeout=self.timeout_s,
+                    allow_redirects=False,
+                    stream=True,
+                ) as response:
+                    return _reply(_read(response, deadline))
+            except (requests.Timeout, exceptions.TimeoutError, TimeoutError):
                 raise TrialError(f"no reply within {self.timeout_s:g} s") from None
-            raise TrialError(
-                f"the connection failed ({getattr(cause, 'strerror', None) or type(cause).__name__})"
-            ) from None
+            except (OSError, ValueError, exceptions.HTTPError) as error:
+                raise TrialError(f"the connection failed ({_cause(error)})") from None
 
-    def _opener(self) -> request.OpenerDirector:
-        """Put together by hand, so that it follows no redirect and speaks nothing but HTTP."""
-        opener = request.OpenerDirector()
-        proxies = request.ProxyHandler({} if urlsplit(self.base_url).hostname in _LOOPBACK else None)
-        for handler in (proxies, request.HTTPHandler(), request.HTTPSHandler(), request.UnknownHandler()):
-            opener.add_handler(handler)
-        return opener
+    @staticmethod
+    def key_in_words() -> str:
+        if _key():
+            return f"The key in {KEY_VARIABLE} goes with them."
+        return f"No key goes with them: {KEY_VARIABLE} is not set."
 
 
-def key_in_words() -> str:
-    return (
-        f"The key in {KEY_VARIABLE} goes with them." if _key() else f"No key goes with them: {KEY_VARIABLE} is not set."
-    )
+key_in_words = Endpoint.key_in_words
+
+
+def _with_key(request: "PreparedRequest") -> "PreparedRequest":
+    """Given even with no key, or a password from .netrc would be sent."""
+    if _key():
+        request.headers["Authorization"] = f"Bearer {_key()}"
+    return request
+
+
+def _cause(error: BaseException) -> str:
+    while error.__context__:
+        error = error.__context__
+    return getattr(error, "strerror", None) or type(error).__name__
 
 
 def _key() -> str:
@@ -104,12 +123,12 @@ def _is_visible_ascii(text: str) -> bool:
     return all("!" <= character <= "~" for character in text)
 
 
-def _read(response: HTTPResponse, deadline: float) -> bytes:
-    if response.status != HTTPStatus.OK:
-        advice = "a redirect, which is never followed" if response.status // 100 == 3 else _ADVICE.get(response.status)
-        raise TrialError(f"HTTP {response.status}" + (f" ({advice})" if advice else ""))
+def _read(response: "Response", deadline: float) -> bytes:
+    if (status := response.status_code) != HTTPStatus.OK:
+        advice = "a redirect, which is never followed" if status // 100 == 3 else _ADVICE.get(status)
+        raise TrialError(f"HTTP {status}" + (f" ({advice})" if advice else ""))
     body = bytearray()
-    while piece := response.read1(65_536):
+    while piece := response.raw.read1(65_536, decode_content=True):
         body += piece
         if time.monotonic() > deadline:
             raise TimeoutError
@@ -119,16 +138,13 @@ def _read(response: HTTPResponse, deadline: float) -> bytes:
 
 
 def _reply(body: bytes) -> tuple[str, bool]:
-    try:
-        choice = json.loads(body)["choices"][0]
-        content = choice["message"].get("content") or ""
-        text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise TrialError("the response was not a chat completion") from None
-    if choice.get("finish_reason") == "content_filter":
+    response = parse_response(as_object(decoded(body.decode(errors="replace"))))
+    if response.text is None:
+        raise TrialError("the response was not a chat completion")
+    if response.finish_reason == "content_filter":
         raise TrialError("the endpoint's content filter withheld the reply")
-    if not text.strip():
+    if not response.text.strip():
         raise TrialError("the reply was empty")
-    text = text.encode(errors="replace").decode()  # JSON can spell half of a character
     # Local servers take any key, and one as short as "x" is no secret but would spoil the reply.
-    return text.replace(_key(), "[key]") if len(_key()) >= 8 else text, choice.get("finish_reason") == "length"
+    text = response.text.replace(_key(), "[key]") if len(_key()) >= 8 else response.text
+    return text, response.finish_reason == "length"

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
+from typing import ClassVar
 
 import polars as pl
 from sqlalchemy import Connection
@@ -13,8 +14,8 @@ from forensics.config.selection import Selection
 from forensics.config.settings import Rules
 from forensics.replay.endpoint import Endpoint, TrialError
 from forensics.replay.phrase_match import brings_back
-from forensics.replay.plan import SEND_REPLIES, Messages, Plan, plan, turn_of
-from forensics.replay.probes import Probe, from_findings, mined
+from forensics.replay.plan import SEND_REPLIES, SWITCHES, Messages, Plan, plan, turn_of
+from forensics.replay.probes import PROBED_KINDS, Probe, from_findings, mined
 from forensics.replay.results import Arm, Replay, Trial
 from forensics.review.findings import FindingSet
 from forensics.review.store import REPLAYS, now, read, writing
@@ -28,6 +29,11 @@ class Replays:
     case: Case
     rules: Rules
     selection: Selection
+
+    switches: ClassVar = SWITCHES
+    default_switch: ClassVar = SEND_REPLIES
+    default_trials: ClassVar = DEFAULT_TRIALS
+    probed_kinds: ClassVar = PROBED_KINDS
 
     def turn_of(self, key: int) -> int | None:
         return turn_of(self.case, self.rules, key)

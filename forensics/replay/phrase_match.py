@@ -22,10 +22,10 @@ def words_of(text: str) -> list[str]:
 
 
 def brings_back(reply: str, phrases: list[Phrase]) -> bool:
-    said = words_of(reply)
+    words = words_of(reply)
     return any(
-        len(set(phrase["words"]).intersection(said[start : start + phrase["within"]])) >= phrase["needed"]
+        len(set(phrase["words"]).intersection(words[start : start + phrase["within"]])) >= phrase["needed"]
         for phrase in phrases
-        for start, word in enumerate(said)
+        for start, word in enumerate(words)
         if word in phrase["words"]
     )

@@ -23,11 +23,11 @@ def phrase_of(sentence: str, current_message: str) -> Phrase | None:
     Words of the current message do not count, since any good reply may use them. A sentence that has few words of its
     own must come back whole.
     """
-    said = words_of(sentence)
-    topic = set(said) - FUNCTION_WORDS - set(words_of(current_message))
+    words = words_of(sentence)
+    topic = set(words) - FUNCTION_WORDS - set(words_of(current_message))
     if len(topic) >= _FEWEST_TOPIC_WORDS:
-        return Phrase(words=sorted(topic), needed=math.ceil(_SHARE_NEEDED * len(topic)), within=2 * len(said))
-    return Phrase(words=sorted(set(said)), needed=len(set(said)), within=len(said)) if said else None
+        return Phrase(words=sorted(topic), needed=math.ceil(_SHARE_NEEDED * len(topic)), within=2 * len(words))
+    return Phrase(words=sorted(set(words)), needed=len(set(words)), within=len(words)) if words else None
 
 
 def telling_phrases(reply: str, current_message: str) -> list[Phrase]:

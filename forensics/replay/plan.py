@@ -5,6 +5,8 @@ from typing import Any
 
 from forensics.case.case import Case
 from forensics.case.shards import shard_of_message
+from forensics.chat.completions import to_chat_completions
+from forensics.chat.message import text_of
 from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
 from forensics.config.errors import ForensicsError
 from forensics.config.fixes import FIXES
@@ -25,7 +27,7 @@ SEND_REPLIES = "send_replies"
 SWITCHES = tuple(name for name in FIXES if name not in ("jobs_read_at_delivery", "request_local_user"))
 
 _BASES = {
-    "recorded": "The prompt is the one that was recorded, sent verbatim.",
+    "recorded": "The prompt is the one that was recorded, sent verbatim in the form of a chat completion.",
     "rebuilt": "No prompt was recorded, so it is rebuilt from the profile and lacks your own system prompt.",
     "example": "No prompt was recorded and no profile chosen, so the prompt is only an example built from the rows.",
 }
@@ -70,16 +72,16 @@ def plan(case: Case, rules: Rules, key: int, switch: str) -> Plan:
         raise ForensicsError(
             "The profile does not say what history is sent. Choose another, or give a captured prompt."
         )
-    as_sent, with_replies = view.as_sent(), view.with_replies()
+    as_sent, with_replies = to_chat_completions(view.as_sent()), to_chat_completions(view.with_replies())
     as_is = {"recorded": " (as sent)", "rebuilt": " (as the profile stands)"}.get(view.basis, "")
     if switch != SEND_REPLIES:
         switched = sent.rebuilt(turn_key, FIXES[switch].apply(rules.profile)).as_sent()
         arms = {"As the profile stands": as_sent, FIXES[switch].title: switched}
     elif as_sent == with_replies:
-        without = [message for message in as_sent if _role(message) not in ("assistant", "tool")]
+        without = [message for message in as_sent if message["role"] not in ("assistant", "tool")]
         arms = {"Without assistant turns": without, f"With assistant turns{as_is}": as_sent}
     else:
-        has_some = any(_role(message) == "assistant" for message in as_sent)
+        has_some = any(message["role"] == "assistant" for message in as_sent)
         first = f"With{' only some' if has_some else 'out'} assistant turns{as_is}"
         arms = {first: as_sent, "With assistant turns": with_replies}
     first_arm, second_arm = arms.values()
@@ -89,17 +91,12 @@ def plan(case: Case, rules: Rules, key: int, switch: str) -> Plan:
             "Choose another switch, or a later turn."
         )
     old_answer = _old_answer(case, rules, turn)
-    earlier = [message.get("content") for message in with_replies if _role(message) == "assistant"]
-    texts = [old_answer["content"]] if old_answer else [text for text in earlier if isinstance(text, str)]
+    earlier = [text_of(message.get("content")) for message in with_replies if message["role"] == "assistant"]
+    texts = [old_answer["content"]] if old_answer else earlier
     phrases = [phrase for text in texts for phrase in telling_phrases(text, turn["content"])]
     if not phrases:
         phrases = [phrase for text in texts if (phrase := phrase_of(text, turn["content"]))]
     return Plan(turn, view.basis, switch, arms, old_answer, phrases)
-
-
-def _role(message: object) -> object:
-    """A logged item can be any JSON."""
-    return message.get("role") if isinstance(message, dict) else None
 
 
 def _old_answer(case: Case, rules: Rules, turn: dict[str, Any]) -> dict[str, Any] | None:

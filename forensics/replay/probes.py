@@ -3,12 +3,15 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.shards import Shard, each_shard
+from forensics.case.executor import map_shards
+from forensics.case.shards import Shard
+from forensics.chat.completions import to_chat_completions
 from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
 from forensics.config.progress import report_progress
 from forensics.config.selection import Selection
@@ -61,8 +64,9 @@ def mined(case: Case, rules: Rules, selection: Selection, limit: int) -> Iterato
     """Messages that ask nothing, each opening the session after one in which a question was answered."""
     if not limit or not case.info.has_times:
         return
-    for shard in each_shard(case, "Looking for quiet returns", selection):
-        for question_key, answer_key, turn_key in _quiet_returns(shard, rules, selection, limit):
+    find = partial(_quiet_returns, rules=rules, selection=selection, limit=limit)
+    for found in map_shards(case, "Looking for quiet returns", find, selection):
+        for question_key, answer_key, turn_key in found.iter_rows():
             question, answer, turn = rows_by_key(case, [question_key, answer_key, turn_key]).to_dicts()
             asked = set(words_of(question["content"])) - FUNCTION_WORDS
             phrases = telling_phrases(answer["content"], turn["content"])
@@ -77,7 +81,7 @@ def mined(case: Case, rules: Rules, selection: Selection, limit: int) -> Iterato
                     return
 
 
-def _quiet_returns(shard: Shard, rules: Rules, selection: Selection, limit: int) -> Iterator[tuple[int, int, int]]:
+def _quiet_returns(shard: Shard, rules: Rules, selection: Selection, limit: int) -> pl.DataFrame:
     """Keys of question, answer and turn. Every conversation's latest comes before any conversation's second."""
     owner, inputs = selection.condition()
     streams = shard.case.db.frame(f"SELECT stream FROM streams WHERE {shard.covers('stream')} AND {owner}", **inputs)
@@ -95,7 +99,7 @@ def _quiet_returns(shard: Shard, rules: Rules, selection: Selection, limit: int)
         .join(questions.select(previous="session", question="key", answer="reply"), on="previous")
         .sort(pl.col("key").rank(descending=True).over("stream"), "key")
     )
-    return found.select("question", "answer", "key").head(limit * _CANDIDATES_PER_PROBE).iter_rows()
+    return found.select("question", "answer", "key").head(limit * _CANDIDATES_PER_PROBE)
 
 
 def _offending_sentence(case: Case, finding: dict[str, Any], bad_reply: dict[str, Any]) -> str:
@@ -114,7 +118,7 @@ def _context(case: Case, rules: Rules, turn_key: int) -> tuple[str, Messages] | 
     if view.basis == "unknown":
         return None
     # The example profile drops replies, which nothing says that this app does.
-    return view.basis, view.with_replies() if view.basis == "example" else view.as_sent()
+    return view.basis, to_chat_completions(view.with_replies() if view.basis == "example" else view.as_sent())
 
 
 def _shows(messages: Messages, text: str) -> bool:

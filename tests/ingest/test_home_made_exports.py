@@ -5,7 +5,7 @@ import json
 import pytest
 
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.guessing import guess_mapping
+from forensics.ingest.fields.guessing import guess_mapping
 from tests.ingest.loading import HEADER, TIDY, load
 
 AT = "2026-07-14 09:15:0"

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from forensics.chat.parser import text_of
-from forensics.ingest.products.framework.product import NOT_A_MESSAGE, Message, Product
-from forensics.ingest.products.framework.rows import BadRowError, Row, as_object, as_text
+from forensics.chat.message import text_of
+from forensics.chat.values import as_object, as_text
+from forensics.ingest.products.framework.product import NOT_A_MESSAGE, MessageRow, Product
+from forensics.ingest.products.framework.rows import BadRowError, Row
 from forensics.ingest.products.framework.trees import with_branches
 
 _REASONING = {"thoughts", "reasoning_recap"}
@@ -16,7 +17,7 @@ def _confirms(row: Row) -> bool:
     return any({"parent", "children"} & as_object(node).keys() for node in as_object(row.json("mapping")).values())
 
 
-def _read(row: Row) -> Iterator[Message]:
+def _read(row: Row) -> Iterator[MessageRow]:
     mapping = row.json("mapping")
     if not isinstance(mapping, dict):
         raise BadRowError("the conversation has no mapping")
@@ -25,7 +26,7 @@ def _read(row: Row) -> Iterator[Message]:
     for key, node in mapping.items():
         message = as_object(as_object(node).get("message"))
         nodes.append(
-            Message(
+            MessageRow(
                 row.number,
                 key,
                 _role(message),

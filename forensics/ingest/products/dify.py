@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from forensics.chat.parser import as_sent, said
-from forensics.ingest.products.framework.product import Grouping, Message, Product, Request, Result
-from forensics.ingest.products.framework.rows import Row, as_list, epoch_seconds, in_utc, unwrapped
+from forensics.chat.completions import to_chat_completions
+from forensics.chat.message import parse_message
+from forensics.chat.values import as_list
+from forensics.ingest.products.framework.product import Grouping, MessageRow, Product, RequestRow, Result
+from forensics.ingest.products.framework.rows import Row, epoch_seconds, in_utc, unwrapped
 from forensics.ingest.products.framework.trees import NIL_UUID, with_branches
 
 
@@ -24,7 +26,7 @@ class _Exchange(NamedTuple):
 
 def _read(row: Row) -> Iterator[_Exchange]:
     # Dify keeps no id on a tool's result, so the ids of the calls would make every one of them look unanswered.
-    prompt = [item._replace(calls=[]) for item in map(said, as_list(unwrapped(row.get("message")))) if item]
+    prompt = [item._replace(calls=()) for item in map(parse_message, as_list(unwrapped(row.get("message"))))]
     yield _Exchange(
         row.number,
         row.get("id") or str(row.number),
@@ -34,7 +36,7 @@ def _read(row: Row) -> Iterator[_Exchange]:
         in_utc(row.get("created_at")),
         row.text("query"),
         row.text("answer"),
-        as_sent([item for item in prompt if item.text]),
+        to_chat_completions((item for item in prompt if item.text), invent_ids=False),
         row.get("model_id"),
     )
 
@@ -43,18 +45,20 @@ def _settle(exchanges: list[_Exchange]) -> Iterator[Result]:
     exchanges.sort(key=lambda exchange: epoch_seconds(exchange.created_at) or 0)
     # Several rows without a parent are attempts at the first question, unless the client never sends parents at all.
     unlinked = not any(exchange.parent for exchange in exchanges) and len({each.query for each in exchanges}) > 1
-    nodes: list[Message] = []
+    nodes: list[MessageRow] = []
     previous = None
     for each in exchanges:
         parent = previous if unlinked or each.parent == NIL_UUID else each.parent
-        question = Message(each.row, f"{each.id}:q", "user", each.query, each.created_at, each.user, each.conversation)
+        question = MessageRow(
+            each.row, f"{each.id}:q", "user", each.query, each.created_at, each.user, each.conversation
+        )
         question = question._replace(parent_id=parent and f"{parent}:a", split=True)
         answer = question._replace(id=f"{each.id}:a", role="assistant", content=each.answer, parent_id=question.id)
         nodes += [question, answer]
         previous = each.id
         if each.prompt:
             sent = (each.row, each.id, each.prompt, each.created_at, each.user, each.conversation)
-            yield Request(*sent, question.id, each.model, each.answer, may_be_truncated=False)
+            yield RequestRow(*sent, question.id, each.model, each.answer, may_be_truncated=False)
     yield from with_branches(nodes)
 
 

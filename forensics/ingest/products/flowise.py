@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from forensics.ingest.products.framework.product import Message, Product
+from forensics.ingest.products.framework.product import MessageRow, Product
 from forensics.ingest.products.framework.rows import Row
 
 _ROLES: dict[str | None, str] = {"userMessage": "user", "apiMessage": "assistant"}
 
 
-def _read(row: Row) -> Iterator[Message]:
+def _read(row: Row) -> Iterator[MessageRow]:
     role = row.get("role")
-    yield Message(
+    yield MessageRow(
         row.number,
         row.get("id"),
         _ROLES.get(role, role),

@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator
 
-from forensics.chat.parser import said
-from forensics.ingest.products.framework.product import Message, Product
-from forensics.ingest.products.framework.rows import BadRowError, Row, as_object
+from forensics.chat.message import parse_message
+from forensics.chat.values import as_object
+from forensics.ingest.products.framework.product import MessageRow, Product
+from forensics.ingest.products.framework.rows import BadRowError, Row
 
 
 def _confirms(row: Row) -> bool:
     message = as_object(row.json("message"))
-    return "type" in message and "role" not in message and said(message) is not None
+    return "type" in message and "role" not in message and not parse_message(message).is_opaque
 
 
-def _read(row: Row) -> Iterator[Message]:
-    message = said(row.json("message"))
-    if message is None:
+def _read(row: Row) -> Iterator[MessageRow]:
+    message = parse_message(row.json("message"))
+    if message.is_opaque and not message.text:
         raise BadRowError("message is not a LangChain message")
-    yield Message(
+    yield MessageRow(
         row.number,
         row.get("id"),
-        message.role,
-        message.content,
+        message.role or message.kind,
+        message.text,
         row.get("created_at", "timestamp"),
         user_id=row.get("user_id"),
         conversation_id=row.get("session_id"),

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from forensics.chat.values import as_list, as_object
 from forensics.ingest.products.framework.product import Caveat, Product, Result
-from forensics.ingest.products.framework.rows import BadRowError, Row, as_list, as_object, as_row, in_utc
-from forensics.ingest.products.framework.traces import BY_TRACE, Span, requests_of
+from forensics.ingest.products.framework.rows import BadRowError, Row, as_row, in_utc
+from forensics.ingest.products.framework.spans import Span, requests_of
+from forensics.ingest.products.framework.traces import BY_TRACE
 
 _NAME = "Langfuse"
 _KINDS: dict[str, Literal["call", "tool"]] = {"GENERATION": "call", "TOOL": "tool"}

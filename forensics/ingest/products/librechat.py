@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from forensics.chat.parser import text_of
-from forensics.ingest.products.framework.product import Grouping, Message, Product
-from forensics.ingest.products.framework.rows import Row, as_list, as_object, as_row, as_text, unwrapped
+from forensics.chat.message import text_of
+from forensics.chat.values import as_list, as_object, as_text
+from forensics.ingest.products.framework.product import Grouping, MessageRow, Product
+from forensics.ingest.products.framework.rows import Row, as_row, unwrapped
 from forensics.ingest.products.framework.trees import NIL_UUID, with_branches
 
 _NAME = "LibreChat"
@@ -20,8 +21,8 @@ def _is_export(row: Row) -> bool:
     return any("isCreatedByUser" in as_object(item) for item in _tops(row))
 
 
-def _read_export(row: Row) -> Iterator[Message]:
-    nodes: list[Message] = []
+def _read_export(row: Row) -> Iterator[MessageRow]:
+    nodes: list[MessageRow] = []
     pending: list[tuple[Any, str | None]] = [(item, None) for item in reversed(_tops(row))]
     while pending:
         value, above = pending.pop()
@@ -35,9 +36,9 @@ def _read_export(row: Row) -> Iterator[Message]:
     yield from with_branches([node._replace(user_id=user) for node in nodes])
 
 
-def _read_message(row: Row) -> Iterator[Message]:
+def _read_message(row: Row) -> Iterator[MessageRow]:
     parent = row.get("parentMessageId")
-    yield Message(
+    yield MessageRow(
         row.number,
         row.get("messageId"),
         _ROLES.get(row.text("isCreatedByUser").lower()),
@@ -64,6 +65,6 @@ PRODUCTS = [
         name=_NAME,
         columns=("conversationId", "messageId", "isCreatedByUser"),
         read=_read_message,
-        grouping=Grouping(Message, key=lambda message: message.conversation_id, settle=with_branches),
+        grouping=Grouping(MessageRow, key=lambda message: message.conversation_id, settle=with_branches),
     ),
 ]

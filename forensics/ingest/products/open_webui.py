@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from forensics.chat.parser import said, text_of
-from forensics.ingest.products.framework.product import Grouping, Message, Product
-from forensics.ingest.products.framework.rows import BadRowError, Row, as_list, as_object, as_text, unwrapped
+from forensics.chat.message import parse_message, text_of
+from forensics.chat.values import as_list, as_object, as_text
+from forensics.ingest.products.framework.product import Grouping, MessageRow, Product
+from forensics.ingest.products.framework.rows import BadRowError, Row, unwrapped
 from forensics.ingest.products.framework.trees import with_branches
 
 _NAME = "Open WebUI"
@@ -20,7 +21,7 @@ def _is_chat(row: Row) -> bool:
     return isinstance(_history(row).get("messages"), dict)
 
 
-def _read_chat(row: Row) -> Iterator[Message]:
+def _read_chat(row: Row) -> Iterator[MessageRow]:
     history = _history(row)
     if not history and (row.get("chat") or row.get("history")):
         raise BadRowError("the chat has no history")
@@ -28,7 +29,7 @@ def _read_chat(row: Row) -> Iterator[Message]:
     if user and user.startswith("shared-"):
         return  # a snapshot of another chat, made for a share link
     nodes = [
-        Message(
+        MessageRow(
             row.number,
             key,
             as_text(item.get("role")) or None,
@@ -47,11 +48,11 @@ def _is_message(row: Row) -> bool:
     return row.text("id").startswith(f"{row.get('chat_id')}-")
 
 
-def _read_message(row: Row) -> Iterator[Message]:
+def _read_message(row: Row) -> Iterator[MessageRow]:
     chat = row.get("chat_id")
     # A JSON column, so a database hands over text in quotes. A JSON export of the table has decoded it already.
     content = row.json("content") if row.text("content").startswith(('[{"', "[]")) else _unquoted(row)
-    yield Message(
+    yield MessageRow(
         row.number,
         row.text("id").removeprefix(f"{chat}-"),
         row.get("role"),
@@ -70,7 +71,8 @@ def _unquoted(row: Row) -> str | None:
 
 
 def _text(content: Any, output: Any) -> str:
-    return text_of(content) or "\n".join(item.text for item in map(said, as_list(output)) if item and item.text)
+    replies = (item.text for item in map(parse_message, as_list(output)) if item.role == "assistant")
+    return text_of(content) or "\n".join(filter(None, replies))
 
 
 _CHATS = Product(name=_NAME, columns=("chat",), confirms=_is_chat, read=_read_chat)
@@ -82,7 +84,7 @@ PRODUCTS = [
         columns=("id", "chat_id", "role", "parent_id", "content"),
         confirms=_is_message,
         read=_read_message,
-        grouping=Grouping(Message, key=lambda message: message.conversation_id, settle=with_branches),
+        grouping=Grouping(MessageRow, key=lambda message: message.conversation_id, settle=with_branches),
         copy_of=_CHATS,  # which also says which branch is active
     ),
 ]

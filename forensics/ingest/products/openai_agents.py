@@ -2,27 +2,28 @@
 
 from collections.abc import Iterator
 
-from forensics.chat.parser import said
-from forensics.ingest.products.framework.product import Message, Product
-from forensics.ingest.products.framework.rows import BadRowError, Row, as_object, in_utc
+from forensics.chat.message import parse_message
+from forensics.chat.values import as_object
+from forensics.ingest.products.framework.product import MessageRow, Product
+from forensics.ingest.products.framework.rows import BadRowError, Row, in_utc
 
 
 def _confirms(row: Row) -> bool:
     return bool({"role", "type"} & as_object(row.json("message_data")).keys())
 
 
-def _read(row: Row) -> Iterator[Message]:
+def _read(row: Row) -> Iterator[MessageRow]:
     item = row.json("message_data")
     if not isinstance(item, dict):
         raise BadRowError("message_data is not a JSON object")
-    message = said(item)
-    if message is None:
+    message = parse_message(item)
+    if message.is_opaque and "role" not in item:
         return
-    role, content = message.role, message.content
+    role, content = message.role or message.kind, message.text
     if "role" not in item and message.calls:
         # As an assistant's row, the call would be taken for the reply.
         role, content = "tool", "{0.name}({0.arguments})".format(message.calls[0])
-    yield Message(
+    yield MessageRow(
         row.number,
         row.get("id"),
         role,

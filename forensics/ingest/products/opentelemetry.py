@@ -1,13 +1,14 @@
 """OpenTelemetry spans, as OTLP or as a flat list, in the GenAI conventions or OpenInference's."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from forensics.chat.request import HELD_HISTORY_KEYS
+from forensics.chat.values import as_list, as_object, as_text, unflattened
 from forensics.ingest.products.framework.product import Product
-from forensics.ingest.products.framework.rows import BadRowError, Row, as_list, as_object, as_row, as_text, unwrapped
-from forensics.ingest.products.framework.traces import BY_TRACE, Span
+from forensics.ingest.products.framework.rows import BadRowError, Row, as_row, unwrapped
+from forensics.ingest.products.framework.spans import Span
+from forensics.ingest.products.framework.traces import BY_TRACE
 
 _NAME = "OpenTelemetry"
 _KINDS: dict[str, Literal["call", "tool"]] = {
@@ -15,9 +16,6 @@ _KINDS: dict[str, Literal["call", "tool"]] = {
     **dict.fromkeys(("execute_tool", "tool"), "tool"),
 }
 _KIND_KEYS = ("gen_ai.operation.name", "openinference.span.kind", "llm.request.type", "traceloop.span.kind")
-# Older instrumentation spreads a prompt over numbered attributes.
-_NUMBERED_INPUT = re.compile(r"(?:gen_ai\.prompt|llm\.input_messages)\.(\d{1,9})\.(?:message\.)?(.+)")
-_NUMBERED_OUTPUT = re.compile(r"(?:gen_ai\.completion|llm\.output_messages)\.(\d{1,9})\.(?:message\.)?(.+)")
 
 
 def _read_export(row: Row) -> Iterator[Span]:
@@ -48,8 +46,9 @@ def _read_span(row: Row) -> Iterator[Span]:
     def first(*keys: str) -> str | None:
         return next((as_text(found[key]) for key in keys if found.get(key)), None)
 
-    messages = found.get("gen_ai.input.messages") or _numbered(found, _NUMBERED_INPUT)
-    replies = found.get("gen_ai.output.messages") or _numbered(found, _NUMBERED_OUTPUT)
+    messages = found.get("gen_ai.input.messages") or _numbered(found, "gen_ai.prompt.", "llm.input_messages.")
+    replies = found.get("gen_ai.output.messages") or _numbered(found, "gen_ai.completion.", "llm.output_messages.")
+    settings = as_object(unwrapped(found.get("llm.invocation_parameters")))
     yield Span(
         row.number,
         trace,
@@ -63,7 +62,8 @@ def _read_span(row: Row) -> Iterator[Span]:
         first("gen_ai.response.model", "gen_ai.request.model", "llm.model_name"),
         as_text(messages or found.get("input.value")),
         as_text(replies or found.get("output.value")),
-        first("gen_ai.system_instructions"),
+        {key: settings[key] for key in HELD_HISTORY_KEYS if key in settings}
+        | {"system": first("gen_ai.system_instructions")},
     )
 
 
@@ -83,19 +83,12 @@ def _plain(value: Any) -> Any:
     return next(iter(typed.values()), None)
 
 
-def _numbered(attributes: dict[str, Any], pattern: re.Pattern[str]) -> list[dict[str, Any]]:
-    messages: dict[int, dict[str, Any]] = defaultdict(dict)
-    for key, value in attributes.items():
-        if not (match := pattern.fullmatch(key)):
-            continue
-        message, field = messages[int(match[1])], match[2]
-        if re.fullmatch(r"tool_calls\.\d+\.(tool_call\.)?id", field):
-            message.setdefault("tool_calls", []).append({"id": value})
-        elif field.endswith(".message_content.text"):
-            message.setdefault("parts", []).append(value)
-        elif field in ("role", "content", "tool_call_id"):
-            message[field] = value
-    return [messages[number] for number in sorted(messages)]
+def _numbered(attributes: dict[str, Any], *prefixes: str) -> list[Any]:
+    """OpenInference and older instrumentation spread a prompt over numbered attributes."""
+    paths = {
+        key.removeprefix(start): attributes[key] for start in prefixes for key in attributes if key.startswith(start)
+    }
+    return as_list(unflattened({path: value for path, value in paths.items() if path[:1].isdecimal()}))
 
 
 PRODUCTS = [

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from forensics.chat.parser import text_of
-from forensics.ingest.products.framework.product import Message, Product
+from forensics.chat.message import text_of
+from forensics.ingest.products.framework.product import MessageRow, Product
 from forensics.ingest.products.framework.rows import Row, in_utc
 
 
@@ -11,8 +11,8 @@ def _confirms(row: Row) -> bool:
     return isinstance(row.json("parts"), list)
 
 
-def _read(row: Row) -> Iterator[Message]:
-    yield Message(
+def _read(row: Row) -> Iterator[MessageRow]:
+    yield MessageRow(
         row.number,
         row.get("id"),
         row.get("role"),

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import forensics
-from forensics.chat.parser import as_sent, said
+from forensics.chat.completions import to_chat_completions
 from forensics.config.errors import ForensicsError
 from forensics.ingest.options import LoadOptions
-from forensics.ingest.products.framework.product import Message
+from forensics.ingest.products.framework.product import MessageRow
 from forensics.ingest.products.framework.registry import all_products, recognise
 from forensics.ingest.products.framework.trees import with_branches
 from tests.ingest.containers import as_cells, counts, read, transcript, write_json_lines, write_sqlite, written
@@ -52,14 +52,14 @@ def rows_of(name):
 
 
 def test_every_product_has_a_fixture_and_a_place_in_the_manual():
-    samples = [as_cells(rows_of(path.stem)) for path in FOLDER.iterdir()]
+    samples = [as_cells(rows_of(path.stem)) for path in FOLDER.glob("*.jsonl")]
     names = {product.name for product in all_products()}
     assert {recognise(sample[0], sample).name for sample in samples} == names
     manual = (Path(__file__).parents[3] / "docs" / "products.md").read_text()
     assert [name for name in names if f"## {name}" not in manual] == []
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.iterdir()))
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.jsonl")))
 def test_a_product_loads_as_its_users_saw_it(name):
     owner, active, others, skipped, rejected = EXPECTED[name]
     # These times are all in UTC or say their zone, so the person's own must not move them.
@@ -136,7 +136,7 @@ def test_spans_without_a_conversation_are_refused(tmp_path):
 )
 def test_the_active_branch(parents, current, active):
     nodes = [
-        Message(1, name, "user", "", str(1772359200 + n), parent_id=parent)
+        MessageRow(1, name, "user", "", str(1772359200 + n), parent_id=parent)
         for n, (name, parent) in enumerate(parents.items())
     ]
     marked = {node.id: node.active for node in with_branches(nodes, current)}
@@ -165,8 +165,8 @@ def test_the_active_branch(parents, current, active):
     ],
 )
 def test_tool_traffic_has_one_shape_in_requests(call, result):
-    made = {"id": "c", "type": "function", "function": {"name": "sky", "arguments": ""}}
-    assert as_sent([said(call), said(result)]) == [
+    made = {"id": "c", "type": "function", "function": {"name": "sky", "arguments": "{}"}}
+    assert to_chat_completions([call, result]) == [
         {"role": "assistant", "content": "", "tool_calls": [made]},
         {"role": "tool", "content": "rain", "tool_call_id": "c"},
     ]
@@ -175,5 +175,5 @@ def test_tool_traffic_has_one_shape_in_requests(call, result):
 def test_a_call_recorded_under_its_item_id_still_has_its_result():
     call = {"role": "assistant", "parts": [{"type": "tool_call", "id": "fc_1", "name": "sky"}]}
     result = {"role": "tool", "parts": [{"type": "tool_call_response", "id": "call_1", "response": "rain"}]}
-    made, answered = as_sent([said(call), said(result)])
+    made, answered = to_chat_completions([call, result])
     assert made["tool_calls"][0]["id"] == answered["tool_call_id"] == "call_1"

@@ -9,7 +9,7 @@ from forensics.ingest.products.framework.rows import Row, folded
 NOT_A_MESSAGE = ""  # the role of an item that is counted as skipped, such as a tree's empty root
 
 
-class Message(NamedTuple):
+class MessageRow(NamedTuple):
     """Times stay as exported. A message with no role is rejected, and one with an unknown role is asked about."""
 
     row: int
@@ -27,10 +27,10 @@ class Message(NamedTuple):
     extras: Mapping[str, str] | None = None
 
 
-class Request(NamedTuple):
+class RequestRow(NamedTuple):
     row: int
     id: str | None
-    messages: list[dict[str, Any]]
+    messages: Any  # a list of them, or a request's body
     created_at: str | None
     user_id: str | None
     conversation_id: str | None
@@ -46,7 +46,7 @@ class Caveat(NamedTuple):
     text: str
 
 
-Result = Message | Request | Caveat
+Result = MessageRow | RequestRow | Caveat
 Part = TypeVar("Part", bound=tuple[Any, ...])
 
 
@@ -56,7 +56,8 @@ class Grouping(Generic[Part]):
 
     part: type[Part]
     key: Callable[[Part], str | None]
-    settle: Callable[[list[Part]], Iterable[Result]]
+    settle: Callable[[list[Part]], Iterable[Any]]  # gives results, or parts for `then` to settle
+    then: "Grouping[Any] | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,17 +1,16 @@
 """A source row as a product sees it, and safe ways into JSON whose shape nobody guarantees."""
 
-import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from forensics.chat.values import as_object, as_text
 from forensics.ingest.formats.json.scanner import JSON_DECODER, too_deep
 from forensics.ingest.formats.limits import MAX_NESTING
 from forensics.ingest.formats.raw_table import NULL_MARKS, Record
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _ZONELESS = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?")
 _LATEST_EPOCH_S = 1e11
 
@@ -71,20 +70,6 @@ def unwrapped(value: Any) -> Any:
         while isinstance(value, str) and value.lstrip()[:1] in ('"', "{", "[") and not too_deep(value):
             value = JSON_DECODER.decode(value)
     return value
-
-
-def as_object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def as_text(value: Any) -> str | None:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return value if value is None or isinstance(value, str) else _ENCODER.encode(value)
 
 
 def as_row(number: int, value: Any) -> Row:

@@ -1,48 +1,47 @@
 """Sorting more rows than fit in memory."""
 
-import errno
 import json
-import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import groupby
-from operator import itemgetter
-from pathlib import Path
 from typing import Any
+
+from forensics.case.database import Database
+from forensics.ingest.formats.raw_table import text_array
+
+_HELD_CHARS = 8_000_000
+_BATCH_ROWS = 2048
 
 
 class Spool:
     """Takes JSON values under keys, and gives them back once: by key, and in the order added."""
 
-    def __init__(self, scratch: Path) -> None:
-        self._path = scratch / f"{uuid.uuid4().hex}.spool"
-        self._connection: sqlite3.Connection | None = None
-        self.count = 0
+    def __init__(self, db: Database) -> None:
+        self._db, self._table = db, f"memory.spool_{uuid.uuid4().hex}"
+        self._held: list[tuple[str, str]] = []
+        self._chars = self.count = 0
+        db.rows(f"CREATE TABLE {self._table} (key VARCHAR, value VARCHAR)")
 
     def add(self, key: str | int, value: Any) -> None:
-        if self._connection is None:
-            self._connection = sqlite3.connect(self._path, check_same_thread=False)
-            self._connection.executescript(
-                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-                "CREATE TABLE spool (key, value); CREATE INDEX by_key ON spool (key)"
-            )
-        sortable = json.dumps(key) if isinstance(key, str) else key
-        try:
-            self._connection.execute("INSERT INTO spool VALUES (?, ?)", (sortable, json.dumps(value)))
-        except sqlite3.OperationalError as error:  # a full disk, to be reported like any other
-            raise OSError(errno.ENOSPC, str(error)) from None
+        self._held.append((json.dumps(key) if isinstance(key, str) else f"{key:020}", json.dumps(value)))
+        self._chars += len(self._held[-1][1])
         self.count += 1
+        if self._chars > _HELD_CHARS:
+            self._flush()
 
     def groups(self) -> Iterator[list[Any]]:
-        if self._connection is None:
-            return
-        with closing(self._connection):
-            rows = self._connection.execute("SELECT key, value FROM spool ORDER BY key, rowid")
-            for _, group in groupby(rows, key=itemgetter(0)):
-                yield [json.loads(value) for _, value in group]
-        self._path.unlink()
+        self._flush()
+        with self._db.cursor() as cursor:
+            batches = cursor.sql(f"FROM {self._table} ORDER BY key, rowid").to_arrow_reader(_BATCH_ROWS)
+            rows = (row for batch in batches for row in batch.to_pylist())
+            for _, group in groupby(rows, key=lambda row: row["key"]):
+                yield [json.loads(row["value"]) for row in group]
+        self._db.rows(f"DROP TABLE {self._table}")
 
-    def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
+    def _flush(self) -> None:
+        import pyarrow as pa
+
+        held = pa.table([text_array(row[column] for row in self._held) for column in (0, 1)], ["key", "value"])
+        with self._db.cursor() as cursor:
+            cursor.register("held", held).execute(f"INSERT INTO {self._table} FROM held")
+        self._held, self._chars = [], 0

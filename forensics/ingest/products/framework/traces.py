@@ -2,22 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
-from typing import Any, Literal, NamedTuple
 
-from forensics.chat.parser import Said, as_sent, said, text_of
-from forensics.ingest.products.framework.product import Caveat, Grouping, Message, Request, Result
-from forensics.ingest.products.framework.rows import as_list, as_object, as_text, epoch_seconds, unwrapped
-
-_HOLDS_INPUT = (
-    *("messages", "contents", "new_message", "message", "input", "question", "query", "prompt"),
-    *("user_input", "user_message", "text", "kwargs", "args"),
-)
-_HOLDS_OUTPUT = (
-    *("choices", "candidates", "messages", "message", "answer", "output", "response", "content", "completion"),
-    *("reply", "result", "text"),
-)
-_WRAPPERS = 4  # levels of them that are searched for messages
+from forensics.ingest.products.framework.product import Caveat, Grouping, MessageRow, Result
+from forensics.ingest.products.framework.rows import epoch_seconds
+from forensics.ingest.products.framework.spans import Span, answer_of, continues_turn, question_of, requests_of
 
 _FROM_CALLS = Caveat(
     "Some traces record no input of their own, so their turns are the last user message of a model call, "
@@ -26,41 +14,36 @@ _FROM_CALLS = Caveat(
 _UNREADABLE = Caveat("Some traces hold no user message that could be recognised, and were skipped.")
 
 
-class Span(NamedTuple):
-    row: int
-    trace: str
-    id: str
-    parent: str | None
-    kind: Literal["call", "tool", "step"]  # a call is to a model
-    start: str | None
-    end: str | None
-    user: str | None
-    conversation: str | None
-    model: str | None
-    input: Any
-    output: Any
-    instructions: Any = None  # a system prompt that is recorded apart from the input
+def _settle_trace(spans: list[Span]) -> Iterator[Result | Span]:
+    user = next((span.user for span in spans if span.user), None)
+    conversation = next((span.conversation for span in spans if span.conversation), None)
+    spans = [span._replace(user=user, conversation=conversation) for span in spans]
+    if (user or conversation) and all(span.kind == "call" for span in spans):
+        yield from spans  # each call of a tool loop is a trace of its own, so the whole conversation is needed
+    else:
+        yield from _settle(spans)
 
 
 def _settle(spans: list[Span]) -> Iterator[Result]:
     tree = _Tree(spans)
-    user = next((span.user for span in spans if span.user), None)
-    conversation = next((span.conversation for span in spans if span.conversation), None)
+    user, conversation = spans[0].user, spans[0].conversation
     if not user:
         user, conversation = conversation or spans[0].trace, None
-    turns = [list(steps) for _, steps in groupby(tree.outermost(), key=_question)]
+    turns = _turns(tree.outermost())
     if not turns:
         yield _UNREADABLE
+    traces = set()
     for steps in turns:
         first, last = steps[0], steps[-1]
         # Named after the trace, so that exports of it that begin at different spans agree.
-        name = first.trace if steps is turns[0] else first.id
+        name = first.id if first.trace in traces else first.trace
+        traces.add(first.trace)
         calls = [call for step in steps for call in tree.calls(step)]
         if first.kind == "call":
             yield _FROM_CALLS
-        answer = _answer(last) or (_answer(calls[-1]) if calls else None)
+        answer = answer_of(last) or (answer_of(calls[-1]) if calls else None)
         end = last.end or tree.end(last)
-        asked = Message(first.row, f"{name}:q", "user", _question(first)[0], first.start, user, conversation)
+        asked = MessageRow(first.row, f"{name}:q", "user", question_of(first)[0], first.start, user, conversation)
         yield asked._replace(split=not end)
         if answer is not None:
             reply = asked._replace(row=last.row, id=f"{name}:a", role="assistant", content=answer, parent_id=asked.id)
@@ -69,20 +52,23 @@ def _settle(spans: list[Span]) -> Iterator[Result]:
             yield from requests_of(call._replace(user=user, conversation=conversation), asked.id)
 
 
-BY_TRACE = Grouping(Span, key=lambda span: span.trace, settle=_settle)
+_BY_CONVERSATION = Grouping(Span, key=lambda span: f"{span.user}/{span.conversation}", settle=_settle)
+BY_TRACE = Grouping(Span, key=lambda span: span.trace, settle=_settle_trace, then=_BY_CONVERSATION)
 
 
-def requests_of(call: Span, message_id: str | None) -> Iterator[Request]:
-    prompt = _messages(call.input, _HOLDS_INPUT, "user")
-    if not prompt:
-        return
-    wrapper = as_object(unwrapped(call.input))
-    settings = as_object(wrapper.get("config"))
-    system = call.instructions or wrapper.get("system") or settings.get("system_instruction")
-    if system and prompt[0].role != "system":
-        prompt.insert(0, Said("system", text_of(unwrapped(system)), [], []))
-    owner = (call.user, call.conversation)
-    yield Request(call.row, call.id, as_sent(prompt), call.start, *owner, message_id, call.model, _answer(call), True)
+def _turns(steps: list[Span]) -> list[list[Span]]:
+    turns: list[list[Span]] = []
+    latest = None
+    for step in steps:
+        question = question_of(step)
+        # Where the provider holds the history, a call that returns a tool's result has no question at all.
+        is_same = turns and (question == latest or not question[1])
+        if is_same and (step.trace == turns[-1][-1].trace or continues_turn(step)):
+            turns[-1].append(step)
+        elif question[1]:
+            turns.append([step])
+            latest = question
+    return turns
 
 
 class _Tree:
@@ -104,7 +90,7 @@ class _Tree:
         while pending:
             span = pending.pop()
             converses = span.parent is None or span.kind == "call" or span.id in self._above_calls
-            if converses and _question(span)[1]:
+            if converses and (question_of(span)[1] or continues_turn(span)):
                 found.append(span)
             else:
                 pending += self._children[span.id]
@@ -138,44 +124,3 @@ def _outside_tools(spans: list[Span]) -> Iterator[Span]:
 
 def _start(span: Span) -> float:
     return epoch_seconds(span.start) or 0
-
-
-def _question(span: Span) -> tuple[str, int]:
-    """The last user message and how many there are: the same for each call of one turn's tool loop."""
-    asked = [message.text for message in _messages(span.input, _HOLDS_INPUT, "user") if message.role == "user"]
-    return asked[-1] if asked else "", len(asked)
-
-
-def _answer(span: Span) -> str | None:
-    # An agent's output may be its whole state, whose earlier replies do not answer this turn.
-    for message in reversed(_messages(span.output, _HOLDS_OUTPUT, "assistant")):
-        if message.role == "user":
-            break
-        if message.role == "assistant" and message.text:
-            return message.text
-    return None
-
-
-def _messages(value: Any, holders: tuple[str, ...], role: str, depth: int = 0) -> list[Said]:
-    """The messages in an untyped input or output. Bare text is one message of `role`."""
-    value = unwrapped(value)
-    if isinstance(value, str):
-        return [Said(role, value, [], [])] if value else []
-    if message := said(value):
-        return [message]
-    if depth == _WRAPPERS:
-        return []
-    if isinstance(value, list):
-        items = [item for item in as_list(value) if not _defines_tool(item)]
-        return [message for item in items for message in _messages(item, holders, role, depth + 1)]
-    wrapper = as_object(value)
-    if as_text(wrapper.get("type")) == "reasoning":
-        return []
-    found = (_messages(wrapper[key], holders, role, depth + 1) for key in holders if key in wrapper)
-    return next(filter(None, found), [])
-
-
-def _defines_tool(item: Any) -> bool:
-    """Langfuse's LangChain integration appends the tools on offer to the prompt, as if they were messages."""
-    item = as_object(item)
-    return item.get("role") == "tool" and isinstance(item.get("content"), dict) and "tool_call_id" not in item

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from forensics.ingest.products.framework.product import NOT_A_MESSAGE, Message
+from forensics.ingest.products.framework.product import NOT_A_MESSAGE, MessageRow
 from forensics.ingest.products.framework.rows import epoch_seconds
 
 NIL_UUID = "00000000-0000-0000-0000-000000000000"
 
 
-def with_branches(nodes: list[Message], current: str | None = None) -> Iterator[Message]:
+def with_branches(nodes: list[MessageRow], current: str | None = None) -> Iterator[MessageRow]:
     """One conversation, parents first, with `active` set on the path through `current` or else to the latest leaf.
 
     Missing parents and cycles hide nothing: those rows stay active, where the check for broken chains sees them.
@@ -44,7 +44,7 @@ def with_branches(nodes: list[Message], current: str | None = None) -> Iterator[
     yield from (nodes[index] for index in sorted(unreached))
 
 
-def _times_below(tops: list[int], nodes: list[Message], children: dict[int, list[int]]) -> dict[int, float]:
+def _times_below(tops: list[int], nodes: list[MessageRow], children: dict[int, list[int]]) -> dict[int, float]:
     """The time of each node from these down, parents first. A node with none has its parent's."""
     times = {}
     pending = [(index, 0.0) for index in reversed(tops)]

@@ -8,10 +8,11 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from forensics.chat.parser import text_of
+from forensics.chat.message import text_of
+from forensics.chat.values import as_list
 from forensics.ingest.formats.json.records import key_lists, values_at
 from forensics.ingest.formats.raw_table import ROW, LoadContext, RawTable, text_array
-from forensics.ingest.products.framework.rows import as_list, unwrapped
+from forensics.ingest.products.framework.rows import unwrapped
 
 _LEVELS = 4
 _MAX_KEYS = 100  # an object with more is keyed by data, such as ids

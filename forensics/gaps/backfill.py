@@ -54,9 +54,7 @@ class _Script:
         self._dialect, self._target, self._gap_s = dialect, target, gap_s
         self.table = ".".join(map(self._quoted, target.table))
         self.column, self._time = self._quoted(target.column), self._quoted(target.time)
-        conversation = target.conversation if target.conversation != target.user else None
-        named = {"tenant": target.tenant, "owner": target.user, "conversation": conversation}
-        self._stream = {alias: self._quoted(name) for alias, name in named.items() if name}
+        self._stream = {alias: self._quoted(name) for alias, name in target.stream.items()}
 
     def prepare(self, zone: str) -> str:
         if self._dialect is SQLITE and self._target.has_column:
@@ -118,17 +116,14 @@ class _Script:
     def write_time_rule(self) -> str:
         same_stream = " AND ".join(f"{column} = ?" for column in self._stream.values())
         name = "/".join(self._stream).replace("owner", "user")
-        return "\n".join(
-            [
-                _comment(
-                    "From now on, set the id as each row is written, whatever its role. Holding a lock on the stream:"
-                ),
-                f"--   1. SELECT {self.column}, {self._time} FROM {self.table}",
-                f"--      {f'WHERE {same_stream} ' if same_stream else ''}ORDER BY {self._time} DESC LIMIT 1",
-                f"--   2. If that row exists and is at most {self._gap_s:.15g} seconds older, copy its id.",
-                f"--   3. Otherwise start a session: {name}@ and the new row's time in microseconds since 1970 (UTC).",
-            ]
+        lead = _comment(
+            "From now on, set the id as each row is written, whatever its role. Holding a lock on the stream:"
         )
+        return f"""{lead}
+--   1. SELECT {self.column}, {self._time} FROM {self.table}
+--      {f"WHERE {same_stream} " if same_stream else ""}ORDER BY {self._time} DESC LIMIT 1
+--   2. If that row exists and is at most {self._gap_s:.15g} seconds older, copy its id.
+--   3. Otherwise start a session: {name}@ and the new row's time in microseconds since 1970 (UTC)."""
 
     def _name(self, stream: list[str], start: str) -> str:
         before, between, after = self._dialect.concat

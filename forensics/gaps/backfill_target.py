@@ -20,9 +20,7 @@ class Target:
     table: tuple[str, ...]  # with its schema, if one is known
     column: str
     time: str
-    tenant: str | None
-    user: str | None
-    conversation: str | None
+    stream: dict[str, str]  # those of the columns tenant, owner and conversation that it has
     has_column: bool
     warnings: list[str]
 
@@ -43,22 +41,16 @@ def find_target(case: Case, table: str | None, column: str | None) -> Target:
         warnings.append(
             f"The values now in {column!r} will be replaced. To keep them, name a new column with --column."
         )
-    target = Target(
-        table=tuple(table.split(".", 1)) if table else _table_name(sources),
-        column=column,
-        time=mapping["created_at"],
-        tenant=mapping.get("tenant_id"),
-        user=user,
-        conversation=mapping.get("conversation_id"),
-        has_column=column.lower() in held,
-        warnings=warnings,
-    )
-    for name in (*target.table, column, target.time, target.tenant, user, target.conversation):
-        if name is not None and (not name or _UNQUOTABLE.search(name)):
+    conversation = mapping.get("conversation_id")
+    named = {"tenant": mapping.get("tenant_id"), "owner": user, "conversation": conversation != user and conversation}
+    stream = {alias: name for alias, name in named.items() if name}
+    path = tuple(table.split(".", 1)) if table else _table_name(sources)
+    for name in (*path, column, mapping["created_at"], *stream.values()):
+        if not name or _UNQUOTABLE.search(name):
             _refuse(
                 f"the name {name!r} cannot be quoted safely.", "Rename it, or give another with --into or --column."
             )
-    return target
+    return Target(path, column, mapping["created_at"], stream, column.lower() in held, warnings)
 
 
 def _require_plain_rows(case: Case, sources: list[SourceInfo]) -> None:

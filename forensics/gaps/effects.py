@@ -9,7 +9,6 @@ from forensics.config.selection import EVERYTHING
 from forensics.config.settings import Rules
 from forensics.gaps.scope import Scope
 from forensics.review.findings import scan
-from forensics.windows.totals import window_totals
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,6 @@ def finding_changes(scope: Scope, rules: Rules, to_s: float) -> FindingChanges:
 
 def definition_changes(scope: Scope, rules: Rules, to_s: float) -> pl.DataFrame:
     """name, basis, turns, and the turns at which it disagrees `before` and `after`, for those with evidence."""
-    before, after = (carried(scope, replace(rules, gap_s=gap_s)) for gap_s in (rules.gap_s, to_s))
+    before, after = (scope.window_totals(replace(rules, gap_s=gap_s)) for gap_s in (rules.gap_s, to_s))
     changes = before.select("name", "basis", "turns", before="disagreeing", after=after["disagreeing"])
     return changes.filter(pl.col("basis") != "none", pl.col("name").is_in(list(rules.profile.definitions)))
-
-
-def carried(scope: Scope, rules: Rules) -> pl.DataFrame:
-    return window_totals(scope.case, rules, scope.selection, scope.condition())

@@ -28,31 +28,6 @@ _BAND = f"floor(log2(pause_us / {to_micros(SHORTEST_PAUSE_S)}))::INTEGER"  # a b
 PAUSE_COLUMNS: Columns = {"key": pl.Int64, "stream": pl.Int64, "created_at": pl.Datetime("us"), "pause_us": pl.Int64}
 
 
-def pauses_table(case: Case) -> str:
-    """SQL for key (of the row after the pause), stream, created_at, pause_us and cue, null if nothing tells."""
-    noise = noisy_cues(case, None).group_by("cue").agg("band").rows()
-    is_noise = " OR ".join(f"(cue = '{cue}' AND {_BAND} IN {bands})" for cue, bands in noise) or "false"
-    return f"(SELECT * REPLACE (if({is_noise}, NULL, cue) AS cue) FROM {cues.table(case, None)})"
-
-
-@case_step(version=1, reads=lambda _: cues.key(None), columns={"cue": pl.String, "band": pl.Int64})
-def noisy_cues(case: Case, _: None) -> pl.DataFrame:
-    """Each weak cue at the lengths where it fires about as often as it does between separate visits.
-
-    An assistant that ends every visit with "Anything else?" would otherwise make each return look like an answer.
-    """
-    counts = case.db.frame(
-        f"""SELECT {_BAND} AS band, cue, count(*) AS seen, count(*) FILTER ({starts_session(VISIT_GAP_S)}) AS returns
-        FROM {cues.table(case, None)} GROUP BY ALL"""
-    )
-    is_noise = pl.col("cue") == "carry_on"
-    if (returns := int(counts["returns"].sum())) >= _FEWEST_RETURNS:
-        share = pl.col("seen") / pl.col("seen").sum().over("band")
-        chance = (pl.col("returns").sum().over("cue") + 1) / returns
-        is_noise = pl.col("cue").is_in(_WEAK_CUES) & (share < TIMES_LIKELIER * chance)
-    return counts.filter(is_noise).select("cue", "band")
-
-
 @step(version=1, reads=edge_words.key, columns={**PAUSE_COLUMNS, "cue": pl.String}, doing="Reading the pauses")
 def cues(shard: Shard, _: None) -> pl.DataFrame:
     words = edge_words(shard.case, None)
@@ -87,3 +62,28 @@ def cues(shard: Shard, _: None) -> pl.DataFrame:
         )
     )
     return pauses.select(*PAUSE_COLUMNS, cue=cue)
+
+
+@case_step(version=1, reads=lambda _: cues.key(None), columns={"cue": pl.String, "band": pl.Int64})
+def noisy_cues(case: Case, _: None) -> pl.DataFrame:
+    """Each weak cue at the lengths where it fires about as often as it does between separate visits.
+
+    An assistant that ends every visit with "Anything else?" would otherwise make each return look like an answer.
+    """
+    counts = case.db.frame(
+        f"""SELECT {_BAND} AS band, cue, count(*) AS seen, count(*) FILTER ({starts_session(VISIT_GAP_S)}) AS returns
+        FROM {cues.table(case, None)} GROUP BY ALL"""
+    )
+    is_noise = pl.col("cue") == "carry_on"
+    if (returns := int(counts["returns"].sum())) >= _FEWEST_RETURNS:
+        share = pl.col("seen") / pl.col("seen").sum().over("band")
+        chance = (pl.col("returns").sum().over("cue") + 1) / returns
+        is_noise = pl.col("cue").is_in(_WEAK_CUES) & (share < TIMES_LIKELIER * chance)
+    return counts.filter(is_noise).select("cue", "band")
+
+
+def pauses_table(case: Case) -> str:
+    """SQL for key (of the row after the pause), stream, created_at, pause_us and cue, null if nothing tells."""
+    noise = noisy_cues(case, None).group_by("cue").agg("band").rows()
+    is_noise = " OR ".join(f"(cue = '{cue}' AND {_BAND} IN {bands})" for cue, bands in noise) or "false"
+    return f"(SELECT * REPLACE (if({is_noise}, NULL, cue) AS cue) FROM {cues.table(case, None)})"

@@ -8,7 +8,7 @@ import polars as pl
 
 from forensics.gaps.pause_cues import CONTINUING_CUES, ENDING_CUES, SHORTEST_PAUSE_S, pauses_table
 from forensics.gaps.scope import Scope
-from forensics.gaps.sweep import BATCH_ROWS, split_by_group
+from forensics.gaps.sweep import split_counts
 from forensics.timeline.lookup import rows_by_key
 from forensics.timeline.sessions import starts_session
 
@@ -73,15 +73,9 @@ class Pauses:
 
     def costs(self, gaps_s: Sequence[float]) -> pl.DataFrame:
         """cut_too_soon, held_too_long and unclear_split (the unclear pauses that it splits) for each gap."""
-        sql, inputs = self._sql('pause_us, reading AS "group" FROM pauses')
-        split = split_by_group(self.scope.case.db.batches(sql, BATCH_ROWS, **inputs), READINGS, [0, *gaps_s])
-        return pl.DataFrame(
-            {
-                "cut_too_soon": split["continued"][1:],
-                "held_too_long": split["new"][0] - split["new"][1:],
-                "unclear_split": split["unclear"][1:],
-            }
-        )
+        split = split_counts(self.scope.case, self._sql("pause_us, reading FROM pauses"), [0, *gaps_s])
+        cut, held = split["continued"][1:], split["new"][0] - split["new"][1:]
+        return pl.DataFrame({"cut_too_soon": cut, "held_too_long": held, "unclear_split": split["unclear"][1:]})
 
     def count(self, unmarked: PauseReading | None = None) -> int:
         """With `unmarked`, those that read so before any mark, so that marking one does not move it out of sight."""

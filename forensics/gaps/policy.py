@@ -11,7 +11,6 @@ from forensics.case.shards import shard_of_message
 from forensics.config.durations import HOUR
 from forensics.config.profile import HISTORY, UNKNOWN, Definition, Profile
 from forensics.config.settings import Rules
-from forensics.gaps.effects import carried
 from forensics.gaps.scope import Scope
 from forensics.timeline.lookup import rows_by_key
 from forensics.windows.ranges import window_ranges
@@ -49,14 +48,14 @@ def surfaces(case: Case, profile: Profile) -> dict[str, tuple[str, Definition] |
 
 def policy_options(scope: Scope, rules: Rules, kind: str, duration_s: float) -> pl.DataFrame:
     """window_totals for one kind, with a row for each of WINDOWS as its `name`."""
-    totals = carried(scope, _trial(rules, kind, duration_s)).filter(pl.col("name") != HISTORY)
+    totals = scope.window_totals(_trial(rules, kind, duration_s)).filter(pl.col("name") != HISTORY)
     return totals.with_columns(holding="with_items")
 
 
 def policy_example(scope: Scope, rules: Rules, kind: str, duration_s: float) -> PolicyExample | None:
     """The turn at which the envelope carries the oldest entry, and what each policy would carry there."""
     trial = _trial(rules, kind, duration_s)
-    key = carried(scope, trial).filter(name="envelope")["farthest_turn"].item()
+    key = scope.window_totals(trial).filter(name="envelope")["farthest_turn"].item()
     if key is None:
         return None
     shard = shard_of_message(scope.case, key)

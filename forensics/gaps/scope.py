@@ -11,7 +11,8 @@ from forensics.case.case import Case
 from forensics.case.steps import case_step
 from forensics.config.errors import ForensicsError
 from forensics.config.selection import Selection
-from forensics.windows.totals import Condition, condition_of
+from forensics.config.settings import Rules
+from forensics.windows.totals import Condition, condition_of, window_totals
 
 MOST_SEGMENTS = 50
 _MOST_TENANTS = 1000
@@ -41,6 +42,9 @@ class Scope:
         test = f"coalesce({stored_column(self.case, self.segment.column)}, '') = $segment"
         test = test if on_messages else f"key IN (SELECT key FROM messages WHERE {test})"
         return f"{sql} AND {test}", inputs | {"segment": self.segment.value}
+
+    def window_totals(self, rules: Rules) -> pl.DataFrame:
+        return window_totals(self.case, rules, self.selection, self.condition())
 
     def description(self) -> str:
         """A phrase that may hold the export's text; empty for the whole case."""

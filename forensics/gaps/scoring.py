@@ -1,6 +1,6 @@
 """How well each gap's boundaries match what is known: people's marks, or labels in the export."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +9,7 @@ from forensics.case.shards import Shard
 from forensics.case.steps import step
 from forensics.gaps.pause_cues import PAUSE_COLUMNS
 from forensics.gaps.scope import Scope, stored_column
-from forensics.gaps.sweep import BATCH_ROWS, split_by_group
+from forensics.gaps.sweep import split_counts
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,7 @@ def pause_labels(shard: Shard, column: str) -> pl.DataFrame:
 def label_scores(scope: Scope, column: str, gaps_s: Sequence[float]) -> LabelScores:
     labels, db = pause_labels.table(scope.case, column), scope.case.db
     condition, inputs = scope.condition(on_messages=False)
-    known = db.batches(f'SELECT pause_us, label AS "group" FROM {labels} WHERE {condition}', BATCH_ROWS, **inputs)
-    scores = _scores(known, gaps_s)
+    scores = _scores(scope, f"SELECT pause_us, label FROM {labels} WHERE {condition}", inputs, gaps_s)
     follows_length = db.value(
         f"SELECT max(pause_us) FILTER (label = 'continued') < min(pause_us) FILTER (label = 'new') FROM {labels}"
     )
@@ -56,13 +55,13 @@ def label_scores(scope: Scope, column: str, gaps_s: Sequence[float]) -> LabelSco
 def mark_scores(scope: Scope, marks: Mapping[int, str], gaps_s: Sequence[float]) -> list[Score]:
     condition, inputs = scope.condition()
     groups = [(key, "new" if mark == "new" else "continued") for key, mark in marks.items()]
-    known = pl.DataFrame(groups, {"key": pl.Int64, "group": pl.String}, orient="row")
-    sql = f'SELECT pause_us, "group" FROM messages JOIN known USING (key) WHERE pause_us IS NOT NULL AND {condition}'
-    return _scores([scope.case.db.frame(sql, known=known, **inputs)], gaps_s)
+    known = pl.DataFrame(groups, {"key": pl.Int64, "label": pl.String}, orient="row")
+    sql = f"SELECT pause_us, label FROM messages JOIN known USING (key) WHERE pause_us IS NOT NULL AND {condition}"
+    return _scores(scope, sql, inputs | {"known": known}, gaps_s)
 
 
-def _scores(batches: Iterable[pl.DataFrame], gaps_s: Sequence[float]) -> list[Score]:
-    split = split_by_group(batches, ("new", "continued"), [-1, *gaps_s])
+def _scores(scope: Scope, sql: str, inputs: dict[str, object], gaps_s: Sequence[float]) -> list[Score]:
+    split = split_counts(scope.case, (sql, inputs), [-1, *gaps_s])
     (boundaries, *found), (others, *false) = split["new"].tolist(), split["continued"].tolist()
     return [
         Score(

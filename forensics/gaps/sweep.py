@@ -1,11 +1,13 @@
 """Sessions at many gaps, from one pass over the pauses."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.case.steps import step
 from forensics.config.durations import DAY, HOUR, LONGEST_S, MICROS, MINUTE, to_micros
@@ -20,36 +22,26 @@ DEFAULT_GAPS_S = (
     *(float(hours * HOUR) for hours in (2, 3, 4, 6, 8, 12)),
     *(float(days * DAY) for days in (1, 2, 3, 7)),
 )
-BATCH_ROWS = 1_000_000
+_BATCH_ROWS = 1_000_000
 
 # A stream's first row starts a session at every gap.
 _PAUSE_US = f"coalesce(pause_us, {to_micros(LONGEST_S) + 1})"
 
 
-def split_at(pauses_us: pl.Series, gaps_s: Sequence[float]) -> Counts:
-    """How many of the pauses each gap splits: starts_session, for many gaps at once."""
-    ordered = np.sort(pauses_us.to_numpy())
-    return len(ordered) - np.searchsorted(ordered, [to_micros(gap_s) for gap_s in gaps_s], side="right")
-
-
-def split_by_group(
-    batches: Iterable[pl.DataFrame], groups: Sequence[str], gaps_s: Sequence[float]
-) -> dict[str, Counts]:
-    """split_at for each group, over batches of pause_us and `group`."""
-    totals = {group: np.zeros(len(gaps_s), np.int64) for group in groups}
-    for batch in batches:
-        for group in groups:
-            totals[group] += split_at(batch.filter(group=group)["pause_us"], gaps_s)
+def split_counts(case: Case, query: Condition, gaps_s: Sequence[float]) -> defaultdict[str, Counts]:
+    """For a query of pause_us and a group, how many of each group's pauses each gap splits."""
+    totals = defaultdict[str, Counts](lambda: np.zeros(len(gaps_s), np.int64))
+    for batch in case.db.batches(query[0], _BATCH_ROWS, **query[1]):
+        for (group,), rows in batch.group_by(batch.columns[1]):
+            ordered = np.sort(rows.to_series().to_numpy())
+            totals[group] += len(ordered) - np.searchsorted(ordered, list(map(to_micros, gaps_s)), side="right")
     return totals
 
 
 def session_counts(scope: Scope, gaps_s: Sequence[float]) -> list[int]:
     condition, inputs = scope.condition()
-    sql = f"SELECT {_PAUSE_US} FROM messages WHERE {starts_session(min(gaps_s, default=0))} AND {condition}"
-    counts = np.zeros(len(gaps_s), np.int64)
-    for batch in scope.case.db.batches(sql, BATCH_ROWS, **inputs):
-        counts += split_at(batch.to_series(), gaps_s)
-    return [int(count) for count in counts]
+    sql = f"SELECT {_PAUSE_US}, '' FROM messages WHERE {starts_session(min(gaps_s, default=0))} AND {condition}"
+    return list(map(int, split_counts(scope.case, (sql, inputs), gaps_s)[""]))
 
 
 def typical_sessions(scope: Scope, gaps_s: Sequence[float]) -> pl.DataFrame:

@@ -43,9 +43,12 @@ def with_streaks(chosen: pl.DataFrame, gap_s: float) -> pl.DataFrame:
 @step(
     version=1,
     reads=lambda rules: (rules.gap_s, rules.profile.thresholds.memory_loop_turns),
-    columns={"keys": pl.List(pl.Int64), "memory_id": pl.String, "content": pl.String}
-    | dict.fromkeys(("key", "length", "off_topic"), pl.Int64)
-    | dict.fromkeys(("pinned", "is_renewed", "is_loop"), pl.Boolean),
+    columns={
+        "keys": pl.List(pl.Int64),
+        **dict.fromkeys(("memory_id", "content"), pl.String),
+        **dict.fromkeys(("key", "length", "off_topic"), pl.Int64),
+        **dict.fromkeys(("pinned", "is_renewed", "is_loop"), pl.Boolean),
+    },
     doing="Reading the retrievals",
 )
 def long_streaks(shard: Shard, rules: Rules) -> pl.DataFrame:

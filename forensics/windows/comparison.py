@@ -62,8 +62,7 @@ class Comparison:
     def around(self, key: int, reach: int = 20) -> tuple[TurnView, pl.DataFrame]:
         """A turn, and for its neighbours in the stream key, id, created_at, session_turn, name, status and stale."""
         shard = shard_of_message(self.case, key)
-        index, own = self._index(shard, key), turns(shard, self.rules.gap_s).with_row_index()
-        stream = own.filter(stream=own["stream"][index])
+        index, stream = self._index(shard, key), self._stream_turns(shard, key)
         offset = max(0, min(index - stream["index"][0] - reach, stream.height - 2 * reach - 1))
         near = stream.slice(offset, 2 * reach + 1)
         near = near.with_columns(id=rows_by_key(self.case, near["key"].to_list())["id"])
@@ -77,19 +76,17 @@ class Comparison:
 
     def nearest_turn(self, key: int) -> int | None:
         """The row itself if it is a turn, else the turn before it, else its stream's first."""
-        own = turns(shard_of_message(self.case, key), self.rules.gap_s)
-        keys = own.filter(stream=rows_by_key(self.case, [key])["stream"].item())["key"]
+        keys = self._stream_turns(shard_of_message(self.case, key), key)["key"]
         return None if keys.is_empty() else int(keys[max(0, int(keys.search_sorted(key, "right")) - 1)])
 
     def sharpest_turn(self, key: int) -> int | None:
         """Of the stream that holds `key`, the latest turn at which most recorded definitions wrongly disagree."""
         shard = shard_of_message(self.case, key)
-        own = turns(shard, self.rules.gap_s).with_columns(wrong=0)
+        own = self._stream_turns(shard, key).with_columns(wrong=0)
         for name, definition in self.rules.profile.definitions.items():
             held = window_ranges(shard, self.rules, name)
             if held.basis == "recorded" and not definition.intended:
-                own = own.with_columns(wrong=pl.col("wrong") + (held.turns["status"] == DISAGREES))
-        own = own.filter(stream=rows_by_key(self.case, [key])["stream"].item())
+                own = own.with_columns(wrong=pl.col("wrong") + (held.turns["status"][own["index"]] == DISAGREES))
         return None if own.is_empty() else int(own.sort("wrong", "key")["key"][-1])
 
     def reports(self, only_key: int | None = None) -> Iterator[dict[str, Any]]:
@@ -103,13 +100,17 @@ class Comparison:
             for start in range(0, len(indexes), _TURNS_PER_BATCH):
                 yield from self._reports(shard, indexes[start : start + _TURNS_PER_BATCH])
 
+    def _stream_turns(self, shard: Shard, key: int) -> pl.DataFrame:
+        """The turns of this row's stream, with their `index` among the shard's."""
+        stream = rows_by_key(self.case, [key])["stream"].item()
+        return turns(shard, self.rules.gap_s).with_row_index().filter(stream=stream)
+
     def _index(self, shard: Shard, key: int) -> int:
-        """The position among the shard's turns of this turn, or of the turn that this row follows."""
-        own, row = turns(shard, self.rules.gap_s), rows_by_key(self.case, [key]).row(0, named=True)
-        index = int(own["key"].search_sorted(key, "right")) - 1
-        if index < 0 or own["stream"][index] != row["stream"]:
-            raise ForensicsError(f"Row {row['id']} is not a user's turn, and none comes before it. Choose a later row.")
-        return index
+        """That of this turn, or of the turn that this row follows."""
+        if (earlier := self._stream_turns(shard, key).filter(pl.col("key") <= key)).is_empty():
+            row_id = rows_by_key(self.case, [key])["id"].item()
+            raise ForensicsError(f"Row {row_id} is not a user's turn, and none comes before it. Choose a later row.")
+        return int(earlier["index"][-1])
 
     def _view(self, shard: Shard, index: int) -> TurnView:
         turn = turns(shard, self.rules.gap_s).row(index, named=True)

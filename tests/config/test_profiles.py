@@ -38,6 +38,7 @@ def test_extending_changes_only_what_is_named():
         ('extends = "other"', "extends"),
         ('extends = "legacy"\n[definitions.cart]\nwindow = "ttl"', "needs a duration"),
         ('extends = "legacy"\n[definitions.history_fetch]\nsize = -1', "history_fetch.size"),
+        ('[definitions.history_fetch]\nwindow = "sliding"', '"sliding" is not known. Choose from .*envelope'),
         ("[definitions]", "history_fetch"),
         ("format = 2", "Upgrade"),
     ],

@@ -20,7 +20,7 @@ from forensics.config.progress import report_progress
 SCRATCH_FOLDER = ".loading"
 LOCK_FILE = ".lock"
 # Compressing text would halve the file, but take most of a load's time and slow every later reading of it.
-_KEPT_PLAIN = ("id", "message_id", "user_id", "content", "messages", "response")
+_KEPT_PLAIN = ("id", "message_id", "user_id", "content", "messages", "text")
 
 
 class _WorkDatabase(Database):
@@ -54,6 +54,10 @@ class Building:
                 columns += [f"extra_{index} VARCHAR" for index in range(extra_columns)]
             statements.append(f"CREATE TABLE evidence.{table} ({', '.join(columns)})")
         self.db.rows("; ".join([*statements, "COMMIT"]))
+
+    def request_columns(self) -> list[str]:
+        names = self.db.rows("SELECT DISTINCT unnest(json_keys(extras)) FROM evidence.requests ORDER BY 1")
+        return [name for (name,) in names]
 
     def swap_in(self, info: CaseInfo) -> None:
         self.db.rows(

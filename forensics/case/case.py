@@ -31,8 +31,8 @@ class Case:
         self.memory_limit = memory_limit
         self.temporary_home: Scratch | None = None  # set for a case that lasts only as long as this object
         self._scratch = Scratch()
-        self.db = Database(self._scratch.path / "spill", memory_limit)
-        self.info = self._read_info()
+        self.evidence_file = self.folder / EVIDENCE_FILE
+        self.info = self._open()
         # A case handed over read-only is still analysed; its results just do not outlive the process.
         cache_parent = self.folder if os.access(self.folder, os.W_OK) else self._scratch.path
         self.cache = Cache(cache_parent / CACHE_FOLDER / self.info.evidence_id)
@@ -57,15 +57,22 @@ class Case:
         if self.temporary_home:
             self.temporary_home.remove()
 
-    def _read_info(self) -> CaseInfo:
+    def _open(self) -> CaseInfo:
+        self.db = Database(self._scratch.path / "spill", self.memory_limit)
         try:
-            self.db.attach(self.folder / EVIDENCE_FILE, "READ_ONLY")
+            self.db.attach(self.evidence_file, "READ_ONLY")
             [(found, info)] = self.db.rows("SELECT format, info FROM about")
             if found > CASE_FORMAT:
                 raise ForensicsError(
                     f"The case {self.folder} was made by a newer version (format {found}; this one reads "
                     f"{CASE_FORMAT}). Upgrade conversation-forensics to open it."
                 )
+            if found < CASE_FORMAT:
+                from forensics.case.migration import migrated
+
+                self.db.close()
+                self.evidence_file = migrated(self.folder, self._scratch.path, self.memory_limit)
+                return self._open()
             return CaseInfo.model_validate_json(info)
         except (duckdb.Error, ValidationError, ValueError) as error:
             raise damaged_case(self.folder, error) from None

@@ -39,6 +39,7 @@ class CaseInfo(BaseModel):
     id_type: Literal["integer", "random", "missing"]
     message_fields: list[str]  # the optional fields that the export has, such as session_id
     extra_columns: list[str]
+    request_columns: list[str] = []
     ledger_kinds: list[str]
     timezone: str = "UTC"  # of times that carried none
     sample_share: float | None = None  # the share of users kept by --sample-users

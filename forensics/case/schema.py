@@ -3,7 +3,7 @@
 Times are UTC. Keys are internal and change when a case is reloaded; only exported ids are shown or stored elsewhere.
 """
 
-CASE_FORMAT = 1
+CASE_FORMAT = 2
 # Pinned, so that a newer DuckDB keeps writing files that this one opens.
 STORAGE_VERSION = "v1.4.0"
 
@@ -44,6 +44,7 @@ TABLES: dict[str, dict[str, str]] = {
         "conversation_id": "VARCHAR",
         "first_key": "BIGINT",
         "end_key": "BIGINT",  # exclusive
+        "id_type": "VARCHAR",  # 'integer', 'missing' on some or all rows, or 'random'
     },
     # The active branch, stored by stream in true order. `key` counts from 0 with no holes.
     # Unmapped columns follow as extra_0, extra_1 and so on, named by CaseInfo.extra_columns.
@@ -89,10 +90,34 @@ TABLES: dict[str, dict[str, str]] = {
         **_OWNED,
         "id": "VARCHAR",
         "messages": "VARCHAR",  # the JSON array as exported, which may not parse
+        "linked_by": "VARCHAR",  # how its owner was found: 'named', 'message_id' or 'text'
+        "items": "INTEGER[]",  # what was sent, in order, with the system prompt first; null if unreadable
+        "size": "BIGINT",  # bytes of those items' JSON
+        "system_item": "INTEGER",
+        "unreadable": "VARCHAR",  # the body as logged, if it is no request
+        "provider_history": "BOOLEAN",  # the provider holds earlier turns, so the model saw more than the items
+        "may_be_truncated": "BOOLEAN",  # from instrumentation that can drop turns
         "epoch": "VARCHAR",
         "model": "VARCHAR",
-        "response": "VARCHAR",
-        "may_be_truncated": "BOOLEAN",  # from instrumentation that can drop turns
+        "reply_text": "VARCHAR",
+        "response_body": "VARCHAR",  # the response as logged, if it is more than that text
+        "finish_reason": "VARCHAR",
+        "input_tokens": "BIGINT",  # the cached ones included
+        "output_tokens": "BIGINT",
+        "cached_tokens": "BIGINT",
+        "cache_hit": "BOOLEAN",  # a cache of replies answered, not the model
+        "extras": "VARCHAR",  # a JSON object of its other columns and settings, named by CaseInfo.request_columns
+    },
+    # The distinct messages of all requests. `item` counts from 0 in order of first use, so a person's lie together.
+    "request_items": {
+        "item": "INTEGER",
+        "raw": "VARCHAR",  # its JSON
+        "role": "VARCHAR",
+        "kind": "VARCHAR",  # the type that an opaque item gave itself
+        "text": "VARCHAR",
+        "calls": "VARCHAR[]",  # ids of the tool calls that it makes, empty where the log left one out; null if none
+        "answers": "VARCHAR[]",  # the same, of those that it answers
+        "opaque": "BOOLEAN",  # no message that is known, and so without a role
     },
     "retrievals": {
         **_OWNED,

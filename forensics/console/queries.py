@@ -13,7 +13,6 @@ import pyarrow
 
 from forensics.case.case import Case
 from forensics.case.database import DEFAULT_MEMORY_LIMIT, damage_in, sql_text
-from forensics.case.schema import EVIDENCE_FILE
 from forensics.config.durations import in_words
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
@@ -118,9 +117,7 @@ class Console:
 
     def _attach(self, instance: duckdb.DuckDBPyConnection) -> None:
         with suppress(duckdb.Error):
-            instance.execute(
-                f"ATTACH {sql_text(self.case.folder / EVIDENCE_FILE)} AS evidence (TYPE duckdb, READ_ONLY)"
-            )
+            instance.execute(f"ATTACH {sql_text(self.case.evidence_file)} AS evidence (TYPE duckdb, READ_ONLY)")
             if instance.sql("SELECT info ->> 'evidence_id' FROM evidence.about").fetchall() == [
                 (self.case.info.evidence_id,)
             ]:

@@ -10,6 +10,7 @@ TABLES = {
     "findings": "Every finding under the current settings, dismissed ones too.",
     "ledger": "What the app wrote to its lists.",
     "requests": "What the model was sent; messages is JSON.",
+    "request_details": "Each request's system prompt, reply, token counts and other columns.",
     "retrievals": "Memories retrieved for a turn.",
     "branches": "Messages off the active branch of a conversation tree.",
     "rejected": "Source rows that could not be loaded, with the reason.",
@@ -54,6 +55,7 @@ LIMIT 100""",
 }
 
 _OWNER = "tenant_id, user_id, conversation_id"
+_SENT = "'[' || array_to_string(list_select(coalesce(raws, []), [item + 1 FOR item IN items]), ', ') || ']'"
 
 
 def view_definitions(info: CaseInfo, gap_s: float) -> dict[str, str]:
@@ -78,8 +80,18 @@ def view_definitions(info: CaseInfo, gap_s: float) -> dict[str, str]:
             FROM ({in_sessions}) WHERE {timed} GROUP BY session, {_OWNER}""",
         **{
             table: f"SELECT * EXCLUDE (key, person, stream, source) FROM evidence.{table}"
-            for table in ("ledger", "requests", "retrievals")
+            for table in ("ledger", "retrievals")
         },
+        "requests": f"""
+            SELECT {_OWNER}, created_at, message_id, source_row, id,
+                coalesce(unreadable, {_SENT}) AS messages, epoch, model,
+                coalesce(response_body, reply_text) AS response, may_be_truncated
+            FROM evidence.requests, (SELECT list(raw ORDER BY item) AS raws FROM evidence.request_items)""",
+        "request_details": f"""
+            SELECT id, {_OWNER}, created_at, linked_by, model, text AS system_prompt, len(items) AS messages_sent,
+                provider_history, reply_text, finish_reason, input_tokens, output_tokens, cached_tokens,
+                cache_hit, extras
+            FROM evidence.requests LEFT JOIN evidence.request_items ON item = system_item ORDER BY key""",
         "branches": f"""SELECT id, {_OWNER}, parent_id, role::VARCHAR AS role, content, created_at, source_row
             FROM evidence.branches LEFT JOIN evidence.streams USING (stream)""",
         "rejected": "SELECT * EXCLUDE (source) FROM evidence.rejected",

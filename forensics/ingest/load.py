@@ -28,6 +28,8 @@ Tables = list[tuple[Staged, Plan]]
 
 # A view copies no text, but is planned again by every query, which for many small files costs more than the copy.
 _MOST_IN_VIEW = 20
+# The least orderly of the streams'.
+_ID_TYPE = "SELECT max(id_type) FROM evidence.streams"
 _UNTIMED = (
     "The messages have no times, so whatever needs time has no evidence. "
     "If a column holds them, name it with --map created_at=COLUMN."
@@ -120,9 +122,10 @@ def _write(
         warnings=list(dict.fromkeys(_rejections(work, tables) + warnings)),
         message_count=written.message_count,
         has_times=written.has_times,
-        id_type=written.id_type,
+        id_type=db.value(_ID_TYPE),
         message_fields=filled,
         extra_columns=extras,
+        request_columns=work.request_columns(),
         ledger_kinds=[kind for (kind,) in db.rows("SELECT DISTINCT kind FROM evidence.ledger ORDER BY 1")],
         timezone=options.timezone,
         sample_share=options.sample_users,

@@ -1,12 +1,14 @@
 """Sessions, counted and listed."""
 
 from collections.abc import Iterator
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.shards import Shard, each_shard
+from forensics.case.executor import map_shards
+from forensics.case.shards import Shard
 from forensics.config.durations import MINUTE
 from forensics.config.selection import Selection
 from forensics.timeline.sessions import starts_session, timeline
@@ -46,14 +48,17 @@ def session_spans(shard: Shard, gap_s: float) -> pl.DataFrame:
 def session_batches(case: Case, gap_s: float, selection: Selection) -> Iterator[pl.DataFrame]:
     """The sessions that overlap the selection, by user and time. There is always a batch, if need be empty."""
     case.require_times()
+    return map_shards(case, "Listing sessions", partial(_listed, gap_s=gap_s, selection=selection), selection)
+
+
+def _listed(shard: Shard, gap_s: float, selection: Selection) -> pl.DataFrame:
     owner, inputs = selection.condition()
-    for shard in each_shard(case, "Listing sessions", selection):
-        streams = case.db.frame(f"SELECT * FROM streams WHERE {shard.covers('stream')} AND {owner}", **inputs)
-        spans = session_spans(shard, gap_s).filter(selection.overlaps(pl.col("start"), pl.col("end")))
-        spans = spans.join(streams, on="stream", maintain_order="left")
-        ids = shard.messages("id")["id"]
-        yield spans.select(
-            *("tenant_id", "user_id", "conversation_id", "start", "end", "messages", "turns"),
-            first_id=ids.gather(spans["session"] - shard.keys.start),
-            last_id=ids.gather(spans["last_key"] - shard.keys.start),
-        )
+    streams = shard.case.db.frame(f"FROM streams WHERE {shard.covers('stream')} AND {owner}", **inputs)
+    spans = session_spans(shard, gap_s).filter(selection.overlaps(pl.col("start"), pl.col("end")))
+    spans = spans.join(streams, on="stream", maintain_order="left")
+    ids = shard.messages("id")["id"]
+    return spans.select(
+        *("tenant_id", "user_id", "conversation_id", "start", "end", "messages", "turns"),
+        first_id=ids.gather(spans["session"] - shard.keys.start),
+        last_id=ids.gather(spans["last_key"] - shard.keys.start),
+    )

@@ -1,66 +1,79 @@
-"""True order: by time, then by integer ids, or else by parent links, role and place in the source."""
+"""True order: by time, then by integer ids, or else by parent links, role and place in the source.
 
-from typing import Literal
+Each stream is judged by its own ids, so that one user's odd id cannot reorder another's rows.
+"""
 
 from forensics.case.database import Database
 from forensics.timeline.chains import climb_chains
-
-IdType = Literal["integer", "random", "missing"]
 
 # `seq`, a row's place in the sources, settles rows that share an integer id.
 TRUE_ORDER = "stream, created_at, tiebreak, seq"
 
 # A question and answer from one source row are one id, and stay together.
 _NUMBER = "CASE WHEN split THEN regexp_replace(id, ':[qa]$', '') ELSE id END"
+_IS_PLAIN = "coalesce(has_id AND try_cast(id AS BIGINT)::VARCHAR = id, false)"
+_IS_INTEGER = f"CASE WHEN {_IS_PLAIN} THEN true ELSE regexp_full_match({_NUMBER}, '-?[0-9]{{1,38}}') END"
 _ROLE_RANK = "CASE WHEN split OR role = 'user' THEN 1 WHEN role = 'system' THEN 0 ELSE 2 END"
-_NEWEST_FIRST = """
-    SELECT source FROM (
-        SELECT source, created_at, lag(created_at) OVER (PARTITION BY source, stream ORDER BY seq) AS previous FROM {}
-    ) GROUP BY source HAVING count_if(created_at < previous) > 4 * count_if(created_at > previous)
-"""
+
+# Aggregates over one stream's rows.
+ID_SUMMARY = f"""
+    CASE WHEN bool_or(has_id AND NOT {_IS_INTEGER}) THEN 'random' WHEN bool_and(has_id) THEN 'integer' ELSE 'missing'
+    END AS id_type, bool_or(has_id) AS has_ids, bool_and({_IS_PLAIN} AND NOT split) AS has_plain_ids"""
 
 
-def with_tiebreak(db: Database, rows: str, *, has_times: bool, has_parents: bool) -> tuple[str, IdType]:
-    """SQL for `rows` with a `tiebreak` column, and what their ids are worth.
+def with_tiebreak(db: Database, rows: str, streams: str, *, has_times: bool, has_parents: bool) -> str:
+    """SQL for `rows` with a `tiebreak` column. `streams` has the ID_SUMMARY of each.
 
     `rows` has stream, created_at, id, has_id, role, split, parent_id, source, source_row and a unique, rising `seq`.
     """
-    [(total, with_id, split, plain)] = db.rows(
-        f"""SELECT count(*), count(*) FILTER (has_id), count(*) FILTER (split),
-            count(*) FILTER (has_id AND try_cast(id AS BIGINT)::VARCHAR = id) FROM {rows}"""
+    [(all_plain, id_types, with_ids, without_ids)] = db.rows(
+        f"SELECT bool_and(has_plain_ids), list(DISTINCT id_type), bool_or(has_ids), bool_or(NOT has_ids) FROM {streams}"
     )
-    if plain == total and not split:
-        return f"(SELECT *, id::BIGINT AS tiebreak FROM {rows})", "integer"
-
-    is_integer = f"has_id AND regexp_full_match({_NUMBER}, '-?[0-9]{{1,38}}')"
-    integers = db.value(f"SELECT count(*) FILTER ({is_integer}) FROM {rows}")
-    number = f"try_cast({_NUMBER} AS HUGEINT)"
-    if integers == total:
-        return _ranked(rows, rows, [number, "seq"]), "integer"
-
-    id_type: IdType = "missing" if integers == with_id else "random"
-    if not has_times and not has_parents:
-        return f"(SELECT *, seq AS tiebreak FROM {rows})", id_type
-    if not with_id:
-        # Row numbers stand in for ids, and count backwards in an export that lists the newest row first.
-        backwards = [source for (source,) in db.rows(_NEWEST_FIRST.format(rows))]
-        if not backwards:
-            return f"(SELECT *, seq AS tiebreak FROM {rows})", id_type
-        place = f"CASE WHEN source IN {backwards} THEN -source_row ELSE source_row END"
-        return _ranked(rows, rows, ["source", place, "seq"]), id_type
-
+    # Ranking sorts every row, so the common exports get the same order from a formula.
+    if all_plain:
+        return f"(SELECT *, id::BIGINT AS tiebreak FROM {rows})"
     # Without times a whole stream is one tie, and putting its users first would take the conversation apart.
-    keys = [_ROLE_RANK, "seq"] if has_times else ["seq"]
-    ordered = rows
+    role_rank = _ROLE_RANK if has_times else "0"
+    if id_types == ["random"] and not has_parents:
+        return f"(SELECT *, (({role_rank})::BIGINT << 60) + seq AS tiebreak FROM {rows})"
+    is_any_backwards = without_ids and has_times and _find_newest_first(db, rows, streams)
+    if not with_ids and not is_any_backwards:
+        return f"(SELECT *, seq AS tiebreak FROM {rows})"
+
+    ordered, is_numbered = f"{rows} JOIN {streams} USING (stream)", "id_type = 'integer'"
+    if has_times and "missing" in id_types:
+        is_numbered = "id_type <> 'random' AND bool_and(has_id) OVER (PARTITION BY stream, created_at)"
+    keys = [f"CASE WHEN {is_numbered} THEN try_cast({_NUMBER} AS HUGEINT) END"]
+    by_other_means = "has_ids AND id_type <> 'integer'"
     if has_parents:
         _measure_depths(db, rows)
-        ordered = f"{rows} LEFT JOIN tie_depths USING (seq)"
-        keys.insert(0, "coalesce(depth, 0)")
-    if id_type == "missing":
-        keys.insert(0, f"CASE WHEN bool_and(has_id) OVER (PARTITION BY stream, created_at) THEN {number} END")
-    if keys == [_ROLE_RANK, "seq"]:
-        return f"(SELECT *, (({_ROLE_RANK})::BIGINT << 60) + seq AS tiebreak FROM {rows})", id_type
-    return _ranked(rows, ordered, keys), id_type
+        ordered += " LEFT JOIN tie_depths USING (seq)"
+        keys.append(f"if({by_other_means}, coalesce(depth, 0), 0)")
+    keys.append(f"if({by_other_means}, {role_rank}, 0)")
+    if is_any_backwards:
+        ordered += " LEFT JOIN newest_first USING (source, stream)"
+        keys += ["source", "if(is_backwards, -source_row, source_row)"]
+    return _ranked(rows, ordered, [*keys, "seq"])
+
+
+def _find_newest_first(db: Database, rows: str, streams: str) -> bool:
+    """Row numbers stand in for ids, and count backwards where the newest row is listed first.
+
+    A stream's own times tell that. Only one whose rows all share a time goes by the rest of its file.
+    """
+    db.rows(
+        f"""CREATE TABLE newest_first AS SELECT source, stream, true AS is_backwards FROM (
+            SELECT source, stream, count(*) FILTER (created_at < previous) AS falls,
+                count(*) FILTER (created_at > previous) AS rises
+            FROM (
+                SELECT source, stream, created_at,
+                    lag(created_at) OVER (PARTITION BY source, stream ORDER BY seq) AS previous
+                FROM {rows} JOIN {streams} USING (stream) WHERE NOT has_ids
+            ) GROUP BY ALL
+        ) WINDOW file AS (PARTITION BY source)
+        QUALIFY if(falls + rises > 0, falls > 4 * rises, sum(falls) OVER file > 4 * sum(rises) OVER file)"""
+    )
+    return bool(db.value("SELECT count(*) FROM newest_first"))
 
 
 def _measure_depths(db: Database, rows: str) -> None:

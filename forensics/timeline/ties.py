@@ -3,7 +3,8 @@
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.shards import Shard, each_shard
+from forensics.case.shards import Shard
+from forensics.case.steps import case_step, step
 from forensics.timeline.sessions import timeline
 
 _ROWS_PER_SOURCE = 2**40
@@ -11,11 +12,12 @@ _PLACE = f"source::BIGINT * {_ROWS_PER_SOURCE} + source_row"
 
 
 def tied_rows(shard: Shard) -> pl.DataFrame:
-    """key, run (its first key), role and place, for the runs in which a user row precedes an assistant row."""
+    """key, run (its first key), role, place and has_random_ids, for runs in which a user row precedes a reply."""
     rows = shard.messages(
         f"key, coalesce(pause_us = 0, false) AS is_tied, role = 'user' AS is_turn, role = 'assistant' AS is_assistant, "
-        f"split, time_estimated, {_PLACE} AS place"
-    )
+        f"split, time_estimated, {_PLACE} AS place, "
+        f"stream IN (SELECT stream FROM streams WHERE id_type = 'random') AS has_random_ids"
+    ).sort("key")
     is_tied, key = pl.col("is_tied"), pl.col("key")
     rows = rows.with_columns(run=pl.when(~is_tied).then(key).forward_fill())
     # A borrowed time says nothing about a tie.
@@ -29,7 +31,9 @@ def tied_rows(shard: Shard) -> pl.DataFrame:
         & (pl.when(first_turn).then(unit).forward_fill() != unit)
     )
     at_risk = rows.filter(is_at_risk)["run"]
-    return rows.filter(pl.col("run").is_in(at_risk.implode())).select("key", "run", "is_turn", "is_assistant", "place")
+    return rows.filter(pl.col("run").is_in(at_risk.implode())).select(
+        "key", "run", "is_turn", "is_assistant", "place", "has_random_ids"
+    )
 
 
 def in_file_order(shard: Shard, rows: pl.DataFrame) -> pl.DataFrame:
@@ -45,26 +49,26 @@ def swapped_runs(rows: pl.DataFrame) -> pl.Series:
 
 
 def is_newest_first(case: Case) -> bool:
-    def measure() -> pl.DataFrame:
-        return case.db.frame(
-            f"""SELECT coalesce(sum(sign(step)) FILTER (pause_us > 0) < 0, false) AS newest_first
-            FROM (SELECT pause_us, {_PLACE} - lag({_PLACE}) OVER () AS step FROM messages)"""
-        )
+    return bool(_file_direction(case, None).item())
 
-    return bool(case.cache.frame("file-direction", 1, None, measure).item())
+
+@case_step(version=1, columns={"newest_first": pl.Boolean})
+def _file_direction(case: Case, _: None) -> pl.DataFrame:
+    return case.db.frame(
+        f"""SELECT coalesce(sum(sign(step)) FILTER (pause_us > 0) < 0, false) AS newest_first
+        FROM (SELECT pause_us, {_PLACE} - lag({_PLACE}) OVER () AS step FROM messages)"""
+    )
 
 
 def exchanges_at_risk(case: Case, gap_s: float) -> tuple[int, int]:
     """How many answered turns are tied with their reply, and how many answered turns there are."""
-
-    def count() -> pl.DataFrame:
-        tied = answered = 0
-        for shard in each_shard(case, "Counting ties"):
-            replies = timeline(shard, gap_s).filter("is_reply")
-            answered += replies.height
-            tied += replies.join(shard.once(tied_rows), on="key").filter(pl.col("turn") >= pl.col("run")).height
-        return pl.DataFrame({"tied": [tied], "answered": [answered]})
-
     case.require_times()
-    tied, answered = case.cache.frame("ties", 1, gap_s, count).row(0)
+    tied, answered = _tie_counts.frame(case, gap_s).sum().row(0)
     return tied, answered
+
+
+@step(version=1, columns={"tied": pl.Int64, "answered": pl.Int64}, doing="Counting ties")
+def _tie_counts(shard: Shard, gap_s: float) -> pl.DataFrame:
+    replies = timeline(shard, gap_s).filter("is_reply")
+    tied = replies.join(shard.once(tied_rows), on="key").filter(pl.col("turn") >= pl.col("run"))
+    return pl.DataFrame({"tied": [tied.height], "answered": [replies.height]})

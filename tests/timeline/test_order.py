@@ -29,7 +29,7 @@ def slow_order(rows):
 
     def place(n):
         id_, user, role, second, _ = rows[n]
-        if all(row[0].isdigit() for row in rows):
+        if all(row[0].isdigit() for row in rows if row[1] == user):
             return user, second, int(id_)
         return user, second, depth(rows[n]), RANK[role], n
 
@@ -39,12 +39,12 @@ def slow_order(rows):
 @st.composite
 def exports(draw):
     numbers = draw(st.lists(st.integers(0, 120), min_size=1, max_size=14, unique=True))
-    spell = draw(st.sampled_from(["{}", "{:04}", "9000000000000000000{}", "x{}"]))
+    spell = {user: draw(st.sampled_from(["{}", "{:04}", "9000000000000000000{}", "x{}"])) for user in "ab"}
     has_parents, rows = draw(st.booleans()), []
     for number in numbers:
         parent = draw(st.sampled_from(["", *(row[0] for row in rows)])) if has_parents else ""
         user, role, second = draw(st.sampled_from("ab")), draw(st.sampled_from(list(RANK))), draw(st.integers(0, 2))
-        rows.append((spell.format(number), user, role, second, parent))
+        rows.append((spell[user].format(number), user, role, second, parent))
     return draw(st.permutations(rows))
 
 

@@ -1,10 +1,10 @@
 """The many words for who spoke, as the four roles."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 
 from forensics.case.schema import ROLE_TYPE
+from forensics.chat.roles import known_role
 from forensics.config.errors import ForensicsError
 from forensics.config.vocabulary import ROLES
 from forensics.ingest.columns.staging import Staged, Value
@@ -17,27 +17,10 @@ ANY_OTHER = "*"
 _MOST_VALUES = 200
 _MOST_SENDERS = 200_000  # with ANY_OTHER, the column may hold every user's name
 _ONE_SIDED_BY_CHANCE = 5  # rows
-_ENUM_TYPE = re.compile(r"^\w*(Role|Type|Sender|Author|Enum)\.")
-
-_WORDS = {
-    "user": """user human customer client visitor enduser usermessage humanmessage prompter guest contact usr inbound
-        incoming in question lead benutzer utilisateur usuario usuário cliente""",
-    "assistant": """assistant ai bot chatbot agent model gpt chatgpt llm claude apimessage aimessage aimessagechunk
-        assistantmessage botmessage virtualagent outbound outgoing out answer agentbot outboundapi outboundreply
-        assistent asistente assistente""",
-    "system": "system developer systemmessage",
-    "tool": "tool function toolmessage functionmessage toolresult ipython",
-}
-_ROLE_BY_WORD = {word: role for role, words in _WORDS.items() for word in words.split()}
 
 
 class UnknownRolesError(ForensicsError):
     """Too many rows have a role that only the person can name."""
-
-
-def known_role(value: str) -> str | None:
-    """An enum may be written with its type, as in MessageRole.USER."""
-    return _ROLE_BY_WORD.get(squashed(_ENUM_TYPE.sub("", value))) if len(value) < 40 else None
 
 
 def check_role_choices(chosen: Mapping[str, str]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from forensics.case.database import Database
+from forensics.case.database import Database, sql_text
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
 from forensics.ingest.bulk import copy_scan
@@ -32,6 +32,11 @@ class Staged:
 
     def cell(self, column: str) -> str:
         return f"r.c{self.columns.index(column)}"
+
+    def as_json(self, columns: list[str]) -> str:
+        """SQL for some cells as a JSON object."""
+        names = ", ".join(sql_text(column.replace("\0", "\\0")) for column in columns)
+        return f"to_json(map([{names}]::VARCHAR[], [{', '.join(map(self.cell, columns))}]::VARCHAR[]))::VARCHAR"
 
     def select(self, what: str, rest: str = "") -> list[tuple[Any, ...]]:
         return self.db.rows(f"SELECT {what} FROM {self.name} r {rest}")

@@ -67,11 +67,17 @@ def read_text(staged: Staged, column: str) -> str:
     return f"CASE WHEN {cell} NOT IN {sql_list(marks)} THEN {cell} END" if marks else cell
 
 
-def read_flag(staged: Staged, column: str, *, default: bool) -> Value:
+def read_flag(staged: Staged, column: str, *, default: bool | None) -> Value:
     word = read_id(staged, column)
     cases = f"WHEN lower({word}) IN {sql_list(YES)} THEN true WHEN lower({word}) IN {sql_list(NO)} THEN false"
-    flag = staged.derive(f"CASE WHEN {word} IS NULL THEN {default} {cases} END", "BOOLEAN")
+    flag = staged.derive(
+        f"CASE WHEN {word} IS NULL THEN {'NULL' if default is None else default} {cases} END", "BOOLEAN"
+    )
     return Value(flag, ((f"{flag} IS NULL", quoting(column, word, "which is neither true nor false")),))
+
+
+def read_count(cell: str) -> str:
+    return f"try_cast({cell} AS UINTEGER)::BIGINT"
 
 
 def read_number(staged: Staged, column: str) -> Value:

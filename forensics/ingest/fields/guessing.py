@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from forensics.ingest.columns.roles import known_role
+from forensics.chat.roles import known_role
 from forensics.ingest.fields.names import AUTHOR_NAMES, FIELDS, NO, ROLE_FLAGS, SENDER_NAMES, YES, TableName, squashed
 
 Sample = Mapping[str, Sequence[str]]  # each column's first values that are not empty
@@ -34,6 +34,8 @@ def guess_mapping(table: TableName, columns: list[str], sample: Sample, fixed: M
     if table == "messages":
         guess.drop_false_friends()
         guess.settle_recipient()
+    if table == "requests":
+        guess.settle_request()
     if table == "ledger":
         guess.settle_snapshot()
     return {field: column for field, column in guess.mapping.items() if column}
@@ -127,6 +129,13 @@ class _Guess:
             self.mapping["user_id"] = user
         elif not set(self.sample[user]).isdisjoint(self.sample.get(recipient, ())):
             self.mapping |= {"user_id": user, "recipient_id": recipient}
+
+    def settle_request(self) -> None:
+        """`system` may name the provider, and the `conversation` of a request's body is the provider's own."""
+        if "system" not in self.fixed and not self.mostly(column := self.mapping.get("system", ""), _WORDS.search):
+            self.mapping["system"] = "" if self.sample.get(column) else column
+        if "conversation_id" not in self.fixed and self.mapping.get("conversation_id", "").endswith(".conversation"):
+            self.mapping["conversation_id"] = ""
 
     def settle_snapshot(self) -> None:
         """A ledger is a snapshot when its text is lists and its one time is when each list was last written."""

@@ -70,11 +70,16 @@ _NAMES: dict[TableName, dict[str, str]] = {
     "requests": {
         "id": "id request_id row_id",
         **_OWNER,
-        "messages": "messages request_messages messages_json prompt input payload request body",
+        "messages": "messages request_messages messages_json prompt input contents payload request body",
         "message_id": _TURN,
         "epoch": "epoch server_epoch boot_id",
-        "model": "model model_name",
+        "model": "model model_name model_id",
         "response": "response completion output reply answer",
+        "system": "system system_prompt instructions system_instruction system_message",
+        "input_tokens": "prompt_tokens input_tokens prompt_token_count tokens_in prompt_eval_count",
+        "output_tokens": "completion_tokens output_tokens candidates_token_count tokens_out eval_count",
+        "cached_tokens": "cached_tokens cached_input_tokens cache_read_input_tokens cached_content_token_count",
+        "cache_hit": "cache_hit is_cached cached from_cache",
         "may_be_truncated": "may_be_truncated",
     },
     "retrievals": {

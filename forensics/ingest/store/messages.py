@@ -12,7 +12,7 @@ from forensics.ingest.options import LoadOptions
 from forensics.ingest.store.copies import without_copies
 from forensics.ingest.store.estimates import with_estimated_times
 from forensics.ingest.store.row_counts import RowCounts
-from forensics.timeline.order import TRUE_ORDER, IdType, with_tiebreak
+from forensics.timeline.order import ID_SUMMARY, TRUE_ORDER, with_tiebreak
 
 WRITING = "Putting messages in order"
 _STREAM_KEY = ("user_id", "tenant_id", "conversation_id")
@@ -23,7 +23,6 @@ class Written:
     loaded: int
     message_count: int
     has_times: bool
-    id_type: IdType
 
 
 def write_messages(
@@ -55,7 +54,7 @@ def write_messages(
     if inactive:
         columns = ", ".join(TABLES["branches"])
         db.rows(f"INSERT INTO evidence.branches SELECT {columns} FROM placed WHERE NOT active ORDER BY stream, seq")
-    ordered, id_type = with_tiebreak(db, "analysed", has_times=timed > 0, has_parents="parent_id" in fields)
+    ordered = with_tiebreak(db, "analysed", "stream_list", has_times=timed > 0, has_parents="parent_id" in fields)
 
     # Columns that no source has stay out of the sort.
     left_out = set(OPTIONAL_MESSAGE_FIELDS) - fields
@@ -69,7 +68,7 @@ def write_messages(
         FROM (SELECT {TRUE_ORDER} FROM {ordered} ORDER BY {TRUE_ORDER})"""
     store_in_order(db, "messages", rows, places, stored, WRITING)
     _warn_if_users_are_authors(account)
-    return Written(account.count(rows), db.value("SELECT max(end_key) FROM stream_list"), timed > 0, id_type)
+    return Written(account.count(rows), db.value("SELECT max(end_key) FROM stream_list"), timed > 0)
 
 
 def _sampled(account: RowCounts, rows: str, share: float) -> str:
@@ -94,14 +93,15 @@ def _write_streams(db: Database, rows: str, key: list[str]) -> None:
         SELECT (row_number() OVER () - 1)::INTEGER AS stream,
             (sum(is_new_person::INTEGER) OVER so_far - 1)::INTEGER AS person,
             tenant_id, user_id, conversation_id,
-            (sum(size) OVER so_far - size)::BIGINT AS first_key, (sum(size) OVER so_far)::BIGINT AS end_key
+            (sum(size) OVER so_far - size)::BIGINT AS first_key, (sum(size) OVER so_far)::BIGINT AS end_key,
+            id_type, has_ids, has_plain_ids
         FROM (
             SELECT *, {is_new_person} AS is_new_person FROM (
-                SELECT user_id, {tenant}, {conversation}, count(*) AS size FROM {rows} WHERE active
+                SELECT user_id, {tenant}, {conversation}, count(*) AS size, {ID_SUMMARY} FROM {rows} WHERE active
                 GROUP BY {", ".join(key)} ORDER BY {", ".join(key)}
             )
         ) WINDOW so_far AS (ROWS UNBOUNDED PRECEDING);
-        INSERT INTO evidence.streams FROM stream_list
+        INSERT INTO evidence.streams SELECT {", ".join(TABLES["streams"])} FROM stream_list
         """
     )
 

@@ -73,5 +73,5 @@ def _digest(path: Path) -> tuple[int, str]:
 def _loader_digest() -> str:
     """A changed loader may store the same file differently, and results cached for the old keys must not be reused."""
     package = Path(__file__).parents[2]
-    files = sorted(file for layer in ("ingest", "timeline") for file in (package / layer).rglob("*.py"))
+    files = sorted(file for layer in ("chat", "case", "ingest", "timeline") for file in (package / layer).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -70,7 +70,7 @@ class RowCounts:
         judged = f"""(
             SELECT {staged.row_number} AS source_row,
                 CASE WHEN ({is_blank}) OR ({is_header}) THEN NULL {reasons} END::VARCHAR AS reason,
-                left(to_json(map([{", ".join(names)}], [{", ".join(cells)}]))::VARCHAR, {KEPT_RAW_CHARS}) AS raw
+                left({staged.as_json(staged.columns)}, {KEPT_RAW_CHARS}) AS raw
             FROM {staged.name} r WHERE {is_faulty}
             {"QUALIFY row_number() OVER (PARTITION BY source_row ORDER BY r.rowid) = 1" if are_items else ""}
         )"""

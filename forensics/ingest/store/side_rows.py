@@ -5,14 +5,15 @@ from forensics.config.vocabulary import LEDGER_KIND_BY_NAME
 from forensics.ingest.columns.mapping import Plan
 from forensics.ingest.columns.staging import Staged, Value
 from forensics.ingest.columns.times import read_time
-from forensics.ingest.columns.values import read_flag, read_id, read_number, read_text, required
+from forensics.ingest.columns.values import read_count, read_flag, read_id, read_number, read_text, required
 from forensics.ingest.fields.names import FIELDS, squashed
 from forensics.ingest.options import LoadOptions
 from forensics.ingest.store import snapshots
 from forensics.ingest.store.row_counts import RowCounts, typed_rows
 
 _FLAG_DEFAULTS = {"pinned": False, "selected": True, "may_be_truncated": False}
-_TEXTS = ("content", "messages", "response")
+_TEXTS = ("content", "messages", "response", "system")
+_UNCOUNTED = ("cachereadinputtokens", "cachecreationinputtokens")
 _NO_TIME = "NULL::TIMESTAMP"
 
 
@@ -42,7 +43,27 @@ def side_rows(staged: Staged, source: int, plan: Plan, account: RowCounts, optio
         row_id = f"coalesce({staged.cell(snapshots.ITEM_ID)}, {row_id} || ':' || {staged.cell(snapshots.ITEM_NUMBER)})"
     columns = {name: value.sql for name, value in fields.items()}
     columns |= {"id": row_id, "has_id": f"{exported} IS NOT NULL", "shares_row": str(is_snapshot)}
+    if plan.table == "requests":
+        columns |= _request_columns(staged, mapping, columns)
     return typed_rows(staged, source, columns, account.sift(staged, source, fields.values(), are_items=is_snapshot))
+
+
+def _request_columns(staged: Staged, mapping: dict[str, str], columns: dict[str, str]) -> dict[str, str]:
+    """What parse_requests needs beside the fields."""
+    body = mapping["messages"]
+    outer, dot, key = body.rpartition(".")
+    prefix = f"{body}." if any(name.startswith(f"{body}.") for name in staged.columns) else outer + dot
+    # These may be what the user said, as bare text. In a column of its own, what looks like JSON is meant as JSON.
+    body_key = sql_text(key if key in ("input", "prompt", "contents") else "messages")
+    if not dot:
+        body_key = f"if(regexp_matches({columns['messages']}, '^\\s*[\\[{{]'), 'messages', {body_key})"
+    others = [name for name in staged.columns if name not in mapping.values()]
+    found = {"body_key": body_key, "body_prefix": sql_text(prefix), "extras": staged.as_json(others)}
+    if squashed(mapping.get("input_tokens", "")).endswith("inputtokens"):  # Anthropic's count leaves out its cache
+        uncounted = [name for name in staged.columns if squashed(name).endswith(_UNCOUNTED)]
+        counts = [f"coalesce({read_count(staged.cell(name))}, 0)" for name in uncounted]
+        found["input_tokens"] = " + ".join([columns["input_tokens"], *counts])
+    return found
 
 
 def _written_at(staged: Staged, mapping: dict[str, str], options: LoadOptions) -> Value:
@@ -57,6 +78,11 @@ def _field(staged: Staged, name: str, column: str | None, options: LoadOptions) 
         return (read_time(staged, column, options, may_be_empty=True) if column else None) or Value(_NO_TIME)
     if name == "score":
         return read_number(staged, column) if column else Value("NULL::DOUBLE")
+    # A value that is no count or flag only leaves the field empty: the request itself is sound.
+    if name.endswith("_tokens"):
+        return Value(read_count(staged.cell(column) if column else "NULL"))
+    if name == "cache_hit":
+        return Value(read_flag(staged, column, default=None).sql if column else "NULL::BOOLEAN")
     if column is None:
         return Value("NULL::VARCHAR")
     if name == "memory_id":

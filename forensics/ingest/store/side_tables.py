@@ -2,19 +2,20 @@
 
 from forensics.case.schema import TABLES
 from forensics.ingest.bulk import store_in_order
+from forensics.ingest.fields.names import FIELDS
 from forensics.ingest.options import LoadOptions
 from forensics.ingest.store.copies import without_copies
 from forensics.ingest.store.row_counts import RowCounts
 from forensics.ingest.store.snapshots import with_estimated_dates
 
 _OWNER = ("tenant_id", "user_id", "conversation_id")
-_PLACE = ("key", "person", "stream", "id", "source", "source_row", "time_basis")
 
 
 def write_side_table(account: RowCounts, sources: int, options: LoadOptions) -> int:
     """From the view `typed_<table>`. Returns the number of source rows loaded."""
     db, table = account.db, account.table
-    same = [f'"{name}"' for name in TABLES[table] if name not in _PLACE]
+    same = [f'"{name}"' for name in FIELDS[table] if name not in ("id", "time_of_day", "items")]
+    same += ["listed_at"] if table == "ledger" else []
     rows = without_copies(account, f"typed_{table}", same, several_sources=sources > 1)
     rows = _linked(account, rows)
     if options.sample_users is not None:
@@ -27,7 +28,14 @@ def write_side_table(account: RowCounts, sources: int, options: LoadOptions) -> 
     # The items of a snapshot keep the order of their list.
     order = "person NULLS LAST, created_at, CASE WHEN has_id THEN try_cast(id AS BIGINT) END, seq"
     places = f"SELECT row_number() OVER () - 1 AS key, seq FROM (SELECT seq FROM {rows} ORDER BY {order})"
-    store_in_order(db, table, rows, places, list(TABLES[table]), f"Storing the {table}")
+    if table == "requests":
+        from forensics.case.request_items import store_requests
+        from forensics.case.request_parsing import parse_requests
+
+        parse_requests(db, rows)
+        store_requests(db, rows, places)
+    else:
+        store_in_order(db, table, rows, places, list(TABLES[table]), f"Storing the {table}")
     if strays := db.value(f"SELECT count(*) FROM evidence.{table} WHERE person IS NULL"):
         account.warnings.append(
             f"Rows of {table} that fit no user or conversation of the messages ({strays:,}) are kept but not analysed. "
@@ -74,6 +82,7 @@ def _linked(account: RowCounts, rows: str) -> str:
         ) USING (owner);
         CREATE VIEW {table}_linked AS
         SELECT person, stream,
+            CASE WHEN person IS NOT NULL THEN if(t.clue IS NULL, 'named', 'message_id') END AS linked_by,
             t.* REPLACE (coalesce(t.user_id, found_user) AS user_id, coalesce(t.tenant_id, found_tenant) AS tenant_id)
         FROM (SELECT *, {clue} AS clue FROM {rows}) t LEFT JOIN {table}_links o ON {same_owner}
         """

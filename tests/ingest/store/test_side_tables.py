@@ -104,9 +104,9 @@ def test_requests_keep_what_was_sent_even_if_it_does_not_parse(tmp_path):
         ["r1", "ann", f"{AT}15:03", sent, "1.0"],
     )
     loaded = load(tmp_path, {"messages.csv": TIDY, "sent.csv": requests})
-    assert loaded.rows("SELECT id, messages, message_id, may_be_truncated FROM requests") == [
-        ("r1", json.dumps(sent), "1", False),
-        ("r2", "[cut", None, False),
+    assert loaded.rows("SELECT id, items, unreadable, message_id, may_be_truncated FROM requests") == [
+        ("r1", [0], None, "1", False),
+        ("r2", None, "[cut", None, False),
     ]
 
 

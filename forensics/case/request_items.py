@@ -1,0 +1,86 @@
+"""Requests as references to distinct messages."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from forensics.case.database import Database
+from forensics.case.schema import TABLES
+from forensics.chat.message import parse_message
+from forensics.chat.values import decoded
+from forensics.config.progress import report_progress
+
+if TYPE_CHECKING:
+    import polars as pl
+
+ITEM_SCHEMA = pa.schema(
+    {"item": pa.int64(), "opaque": pa.bool_()}
+    | dict.fromkeys(("raw", "role", "kind", "text"), pa.string())
+    | dict.fromkeys(("calls", "answers"), pa.list_(pa.string()))
+)
+# Gathering lists cannot spill to disk, so requests are stored in parts of about this many references.
+_REFERENCES_AT_ONCE = 5_000_000
+
+
+def item_row(item: int, raw: str, value: Any) -> dict[str, Any]:
+    message = parse_message(value)
+    return {
+        "item": item,
+        "raw": raw,
+        "role": message.role,
+        "kind": message.kind or None,
+        "text": message.text,
+        "calls": [call.id for call in message.calls] or None,
+        "answers": [result.call_id for result in message.results] or None,
+        "opaque": message.is_opaque,
+    }
+
+
+def item_frame(raws: Sequence[str]) -> pl.DataFrame:
+    """The columns of `request_items` for messages that are in no case, such as a pasted prompt's."""
+    import polars as pl
+
+    rows = [item_row(number, raw, decoded(raw)) for number, raw in enumerate(raws)]
+    return (
+        pl.DataFrame(pa.Table.from_pylist(rows, ITEM_SCHEMA)).select(*TABLES["request_items"]).cast({"item": pl.Int32})
+    )
+
+
+def store_requests(db: Database, rows: str, places: str) -> None:
+    """Fill the evidence from `rows` and what parse_requests made of them. `places` gives each `seq` its `key`."""
+    db.rows(
+        f"""
+        CREATE TABLE request_keys AS {places};
+        CREATE VIEW item_uses AS SELECT key, unnest(digests) AS digest, generate_subscripts(digests, 1) AS position
+        FROM request_keys JOIN parsed_requests USING (seq);
+        CREATE TABLE item_numbers AS
+        SELECT digest, row_number() OVER (ORDER BY first_use) - 1 AS item, first_row, role = 'system' AS is_system
+        FROM (SELECT digest, min((key << 24) + position) AS first_use FROM item_uses GROUP BY digest)
+        JOIN (SELECT item AS digest, min(rowid) AS first_row, min(role) AS role FROM parsed_items GROUP BY item)
+        USING (digest);
+        INSERT INTO evidence.request_items BY NAME
+        SELECT n.item, p.* EXCLUDE (item) FROM parsed_items p JOIN item_numbers n ON p.rowid = first_row ORDER BY n.item
+        """
+    )
+    parsed = {name for name, *_ in db.rows("DESCRIBE parsed_requests")}
+    listed = ", ".join(f'{"p." if name in parsed else ""}"{name}"' for name in TABLES["requests"] if name != "items")
+    parts = db.rows(
+        f"""SELECT min(key), max(key) FROM (
+            SELECT key, sum(coalesce(len(digests), 0) + 1) OVER (ORDER BY key) // {_REFERENCES_AT_ONCE} AS part
+            FROM request_keys JOIN parsed_requests USING (seq)
+        ) GROUP BY part ORDER BY 1"""
+    )
+    for done, (first, last) in enumerate(parts):
+        report_progress("Storing the requests", done / len(parts))
+        db.rows(
+            f"""INSERT INTO evidence.requests BY NAME
+            SELECT {listed}, CASE WHEN digests IS NOT NULL THEN coalesce(items, []) END AS items
+            FROM {rows} JOIN request_keys USING (seq) JOIN parsed_requests p USING (seq) LEFT JOIN (
+                SELECT key, list(item ORDER BY position) AS items,
+                    min(item) FILTER (position = 1 AND is_system) AS system_item
+                FROM item_uses JOIN item_numbers USING (digest) WHERE key BETWEEN {first} AND {last} GROUP BY key
+            ) USING (key) WHERE key BETWEEN {first} AND {last} ORDER BY key"""
+        )

@@ -1,0 +1,114 @@
+"""Requests are parsed once, when a case is built. Each repeats the one before, so a message is parsed only when new."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+from pydantic_core import from_json, to_json
+
+from forensics.case.database import Database
+from forensics.case.request_items import ITEM_SCHEMA, item_row
+from forensics.chat.request import HELD_HISTORY_KEYS, SYSTEM_KEYS, Request, parse_request
+from forensics.chat.response import Response, parse_response
+from forensics.chat.values import decoded, unflattened
+from forensics.config.progress import report_progress
+
+_BATCH_BYTES = 2**24
+_MOST_IN_BATCH = 10_000
+# Beyond this the digests are forgotten, to bound memory. A message that is then parsed again is still stored once.
+_MOST_REMEMBERED = 500_000
+_ITEM_KEYS = ("messages", "input", "contents", "prompt")
+_COUNTS = ("input_tokens", "output_tokens", "cached_tokens")
+_SCHEMA = pa.schema(
+    {"seq": pa.int64(), "digests": pa.list_(pa.int64()), "size": pa.int64(), "provider_history": pa.bool_()}
+    | dict.fromkeys(_COUNTS, pa.int64())
+    | dict.fromkeys(("model", "reply_text", "finish_reason", "response_body", "unreadable", "extras"), pa.string())
+)
+# What parse_requests reads of each row besides `seq`, and what a source that lacks it gives.
+LOGGED = {
+    **dict.fromkeys(("messages", "response", "model", "system", "extras"), "NULL::VARCHAR"),
+    **dict.fromkeys(_COUNTS, "NULL::BIGINT"),
+    "body_key": "'messages'",  # what the API calls the value in `messages`
+    "body_prefix": "''",  # of the `extras` that were once one object with it, as in request.instructions
+}
+
+
+def parse_requests(db: Database, rows: str) -> None:
+    """Fill `parsed_requests`, which names its messages by digest, and `parsed_items`."""
+    parser = _Parser()
+    [(total, largest)] = db.rows(f"SELECT count(*), max(strlen(messages)) FROM {rows}")
+    batch_rows, done = max(1, min(_MOST_IN_BATCH, 4 * _BATCH_BYTES // (largest or 1))), 0
+    with db.cursor() as reader, db.cursor() as writer:
+        writer.from_arrow(_SCHEMA.empty_table()).create("parsed_requests")
+        writer.from_arrow(ITEM_SCHEMA.empty_table()).create("parsed_items")
+        for batch in reader.sql(f"SELECT seq, {', '.join(LOGGED)} FROM {rows}").to_arrow_reader(batch_rows):
+            report_progress("Reading the requests", done / total)
+            parsed = [parser.request(row) for row in batch.to_pylist()]
+            writer.from_arrow(pa.Table.from_pylist(parsed, _SCHEMA)).insert_into("parsed_requests")
+            writer.from_arrow(pa.Table.from_pylist(parser.take_items(), ITEM_SCHEMA)).insert_into("parsed_items")
+            done += batch.num_rows
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+        self._items: list[dict[str, Any]] = []
+
+    def take_items(self) -> list[dict[str, Any]]:
+        items, self._items = self._items, []
+        if len(self._seen) > _MOST_REMEMBERED:
+            self._seen.clear()
+        return items
+
+    def request(self, row: dict[str, Any]) -> dict[str, Any]:
+        request, extras = _request_in(row)
+        response = Response() if row["response"] is None else parse_response(row["response"])
+        raws = [to_json(item, inf_nan_mode="null") for item in request.items] if request else []
+        return {
+            "seq": row["seq"],
+            "digests": list(self._digests(request.items, raws)) if request else None,
+            "size": sum(map(len, raws)),
+            "provider_history": bool(request and request.provider_holds_history),
+            **{name: getattr(response, name) if row[name] is None else row[name] for name in _COUNTS},
+            "model": row["model"] or (request and request.model) or response.model,
+            "reply_text": response.text,
+            "finish_reason": response.finish_reason,
+            "response_body": None if row["response"] == response.text else row["response"],
+            "unreadable": None if request else row["messages"],
+            "extras": to_json(extras, inf_nan_mode="null").decode() if extras else None,
+        }
+
+    def _digests(self, items: list[Any], raws: list[bytes]) -> Iterator[int]:
+        for item, raw in zip(items, raws, strict=True):
+            if (digest := hash(raw)) not in self._seen:
+                self._seen.add(digest)
+                self._items.append(item_row(digest, raw.decode(), item))
+            yield digest
+
+
+def _request_in(row: dict[str, Any]) -> tuple[Request | None, dict[str, Any]]:
+    """The request, put together again where its body was spread over columns, and the values that it leaves over."""
+    extras = {name: value for name, value in from_json(row["extras"] or "{}").items() if value is not None}
+    prefix, settings = row["body_prefix"], {}
+    for name in list(extras):
+        key = name.removeprefix(prefix)
+        first = key.removeprefix("config.").partition(".")[0]
+        is_sent = (first in SYSTEM_KEYS and key != "system") or (prefix and first in _ITEM_KEYS)  # `system` is a field
+        if name.startswith(prefix) and (is_sent or first in HELD_HISTORY_KEYS):
+            settings[key] = _structured(extras.pop(name) if is_sent else extras[name])
+    body = unflattened(settings) if settings else {}
+    if row["system"]:
+        body["system"] = _structured(row["system"])
+    logged = decoded(row["messages"]) if row["body_key"] == "messages" else row["messages"]
+    if logged is not None:
+        body[row["body_key"]] = logged
+    request = parse_request(body)
+    if request and isinstance(logged, dict):
+        extras = {
+            key: value for key, value in logged.items() if key not in (*_ITEM_KEYS, *SYSTEM_KEYS, "model")
+        } | extras
+    return request, extras
+
+
+def _structured(cell: str) -> Any:
+    return decoded(cell) if cell.startswith(("[", "{")) else cell

@@ -73,7 +73,7 @@ def test_the_findings_export_serves_as_a_baseline_and_keeps_its_keys(folder, cli
 
 def stored_format(case):
     with duckdb.connect(case / "evidence.duckdb", read_only=True) as evidence:
-        return evidence.sql("SELECT format FROM about").fetchone()[0]
+        return evidence.execute("SELECT format FROM about").fetchone()[0]
 
 
 def test_requests_in_sql_keep_their_columns_and_values(folder):

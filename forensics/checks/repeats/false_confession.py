@@ -25,6 +25,7 @@ FALSE_CONFESSION = Check(
     version=TEXT_VERSION,
     title="Confessed to inventing the user's own words",
     family="repeats",
+    is_symptom=True,
     severity="medium",
     rank=4,
     meaning="The assistant says that it made up a detail, but the user had written it before the assistant used it.",

@@ -91,6 +91,7 @@ def _check(kind: str, title: str, rank: int, meaning: str) -> Check:
         version=TEXT_VERSION,
         title=title,
         family="repeats",
+        is_symptom=True,
         severity="medium",
         rank=rank,
         meaning=meaning,

@@ -10,7 +10,7 @@ from forensics.ingest.formats.csv.reader import read_delimited
 from forensics.ingest.formats.raw_table import LoadContext, Origin, RawTable
 from forensics.ingest.formats.text_window import UTF8, TextFile
 from forensics.ingest.options import Source
-from forensics.ingest.products.framework.shapes import reshaped
+from forensics.ingest.reshaping.shapes import reshaped
 from forensics.ingest.table_choice import chosen_tables
 
 _START_BYTES = 2**18

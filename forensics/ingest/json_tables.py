@@ -15,8 +15,8 @@ from forensics.ingest.formats.limits import MAX_RECORD_BYTES
 from forensics.ingest.formats.peeking import first_records
 from forensics.ingest.formats.raw_table import BATCH_ROWS, LoadContext, Origin, RawTable, chunked
 from forensics.ingest.formats.text_window import TextFile
-from forensics.ingest.products.framework.nested_conversations import owner_columns
 from forensics.ingest.products.framework.registry import products_with, recognise
+from forensics.ingest.reshaping.nested_conversations import owner_columns
 
 
 class JsonFile:

@@ -9,9 +9,9 @@ from forensics.ingest.fields.names import squashed
 from forensics.ingest.fields.tables import likely_table
 from forensics.ingest.formats.peeking import first_records
 from forensics.ingest.formats.raw_table import LoadContext, RawTable
-from forensics.ingest.products.framework.nested_conversations import owner_columns
-from forensics.ingest.products.framework.shapes import product_of, reshaped
 from forensics.ingest.products.framework.tables import product_tables
+from forensics.ingest.reshaping.nested_conversations import owner_columns
+from forensics.ingest.reshaping.shapes import product_of, reshaped
 
 _ABOUT_CHAT = re.compile("message|chat|conversation|dialog|transcript|turn|exchange|history", re.IGNORECASE)
 _LISTED = 30

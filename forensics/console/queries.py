@@ -1,5 +1,6 @@
 """Read-only SQL. Each query gets an instance of its own, which can reach no file but the evidence."""
 
+import re
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -26,18 +27,7 @@ DEFAULT_TIME_LIMIT_S = 30.0
 
 _POLL_S = 0.1
 _QUERY_TYPES = ("SELECT", "EXPLAIN", "MULTI")  # a PIVOT is MULTI
-_KEPT_TYPES = (
-    "BOOLEAN",
-    "TINYINT",
-    "SMALLINT",
-    "INTEGER",
-    "BIGINT",
-    "UINTEGER",
-    "UBIGINT",
-    "FLOAT",
-    "DOUBLE",
-    "VARCHAR",
-)
+_KEPT_TYPE = re.compile(r"(BOOLEAN|(TINY|SMALL|U?BIG)INT|U?INTEGER|FLOAT|DOUBLE|VARCHAR)(\[\])?|HUGEINT")
 _FINDING_COLUMNS = (*PUBLIC_COLUMNS, "key")
 _UNSCANNED = f"""
     CREATE VIEW findings AS SELECT {", ".join(f"NULL AS {quoted(name)}" for name in _FINDING_COLUMNS)}
@@ -157,7 +147,7 @@ def _explained(error: Exception) -> ForensicsError:
 
 def _plain(column: str, kind: str) -> str:
     """SQL for a column in a type that every format can hold."""
-    if kind.removesuffix("[]") in _KEPT_TYPES or kind == "HUGEINT":  # a sum of integers is a HUGEINT
+    if _KEPT_TYPE.fullmatch(kind):  # a sum of integers is a HUGEINT
         return column
     if kind.startswith("DECIMAL") and kind.endswith(")"):
         return f"{column}::DOUBLE"

@@ -39,11 +39,9 @@ _UNTIMED = (
 def load_case(sources: Sequence[Source], folder: Path, options: LoadOptions = DEFAULT_OPTIONS) -> CaseInfo:
     """Build the case in `folder`, or replace its evidence. Verdicts are kept, and a failure changes nothing."""
     check_options(options)
-    with building(Path(folder), options.memory_limit) as work, Provenance() as provenance:
+    with building(Path(folder), options.memory_limit) as work:
         tables, warnings = _usable_tables(sources, LoadContext(options, work.scratch, work.db))
-        for staged, plan in tables:
-            provenance.add(staged, plan)
-        info = _write(work, tables, provenance, options, warnings)
+        info = _write(work, tables, options, warnings)
         report_progress("Saving the case")
         work.swap_in(info)
     return info
@@ -77,36 +75,34 @@ def _usable_tables(sources: Sequence[Source], context: LoadContext) -> tuple[Tab
     return tables, [f"Not loaded: {problem}" for problem in problems]
 
 
-def _write(
-    work: Building, tables: Tables, provenance: Provenance, options: LoadOptions, warnings: list[str]
-) -> CaseInfo:
-    db = work.db
+def _write(work: Building, tables: Tables, options: LoadOptions, warnings: list[str]) -> CaseInfo:
+    db, provenance = work.db, Provenance(tables)
     extras = _extra_columns(tables)
     work.create_tables(len(extras))
     held = Counter(plan.table for _, plan in tables)
-    accounts = {name: RowCounts(db, name, options.strict) for name in FIELDS if held[name]}
-    for account in accounts.values():
-        _type_rows(account, tables, extras, options)
+    row_counts = {name: RowCounts(db, name, options.strict) for name in FIELDS if held[name]}
+    for counts in row_counts.values():
+        _type_rows(counts, tables, extras, options)
     warnings += [warning for staged, _ in tables for warning in staged.raw.warnings + staged.warnings]
 
     of_messages = {source: staged for source, (staged, plan) in enumerate(tables) if plan.table == "messages"}
     fields = {field for source in of_messages for field in tables[source][1].mapping}
-    written = write_messages(accounts["messages"], of_messages, fields, len(extras), options)
+    written = write_messages(row_counts["messages"], of_messages, fields, len(extras), options)
     if written is None:
         raise _nothing_loaded(work, tables, next(iter(of_messages.values())))
     if not written.has_times:
         warnings.append(_UNTIMED)
-    counts = {}
-    for name, account in accounts.items():
-        loaded = written.loaded if name == "messages" else write_side_table(account, held[name], options)
-        counts[name] = TableCounts(
-            read=loaded + account.skipped + account.rejected,
+    totals = {}
+    for name, counts in row_counts.items():
+        loaded = written.loaded if name == "messages" else write_side_table(counts, held[name], options)
+        totals[name] = TableCounts(
+            read=loaded + counts.skipped + counts.rejected,
             loaded=loaded,
-            skipped=account.skipped,
-            rejected=account.rejected,
+            skipped=counts.skipped,
+            rejected=counts.rejected,
             mapping=next(plan.mapping for _, plan in tables if plan.table == name),
         )
-        warnings += account.warnings
+        warnings += counts.warnings
 
     sources = provenance.sources()
     filled = [
@@ -118,7 +114,7 @@ def _write(
         name=options.name or _name(sources),
         evidence_id=provenance.evidence_id(options),
         sources=sources,
-        tables=dict(counts.items()),
+        tables=dict(totals.items()),
         warnings=list(dict.fromkeys(_rejections(work, tables) + warnings)),
         message_count=written.message_count,
         has_times=written.has_times,
@@ -142,17 +138,17 @@ def _extra_columns(tables: Tables) -> list[str]:
     return list(dict.fromkeys(unmapped))
 
 
-def _type_rows(account: RowCounts, tables: Tables, extras: list[str], options: LoadOptions) -> None:
+def _type_rows(counts: RowCounts, tables: Tables, extras: list[str], options: LoadOptions) -> None:
     """Make `typed_messages`, `typed_ledger` or the like, from every source of that table."""
-    db, name = account.db, f"typed_{account.table}"
+    db, name = counts.db, f"typed_{counts.table}"
     queries = []
     for source, (staged, plan) in enumerate(tables):
-        if plan.table == account.table:
+        if plan.table == counts.table:
             report_progress("Checking every row", source / len(tables))
             if plan.table == "messages":
-                queries.append(message_rows(staged, source, plan.mapping, extras, account, options))
+                queries.append(message_rows(staged, source, plan.mapping, extras, counts, options))
             else:
-                queries.append(side_rows(staged, source, plan, account, options))
+                queries.append(side_rows(staged, source, plan, counts, options))
     if len(queries) <= _MOST_IN_VIEW:
         db.rows(f"CREATE VIEW {name} AS {' UNION ALL BY NAME '.join(queries)}")
         return

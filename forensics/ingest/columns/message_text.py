@@ -9,7 +9,7 @@ _TEXT_PATHS = ("text", "content", "message", "choices[0].message.content")
 _LIST_PATHS = ("parts", "content", "blocks")
 
 
-def read_wording(staged: Staged, column: str) -> str:
+def read_message_text(staged: Staged, column: str) -> str:
     """SQL for the words. JSON among plain text is a bot replying in JSON and stays as it is, unless it is parts."""
     text = read_text(staged, column)
     if staged.raw.product:

@@ -8,7 +8,7 @@ from forensics.chat.roles import known_role
 from forensics.config.errors import ForensicsError
 from forensics.config.vocabulary import ROLES
 from forensics.ingest.columns.staging import Staged, Value
-from forensics.ingest.columns.values import quoting, sql_list
+from forensics.ingest.columns.values import fault_reason, sql_list
 from forensics.ingest.fields.names import NO, ROLE_FLAGS, YES, squashed
 from forensics.ingest.formats.raw_table import NULL_MARKS
 
@@ -87,5 +87,5 @@ def read_role(staged: Staged, column: str, chosen: Mapping[str, str]) -> Value:
     if SKIP in found:
         faults.append((f"{cell} IN {spellings[SKIP]}", "NULL"))
     if None in found or len(counts) >= _MOST_VALUES:
-        faults.append((f"{sql} IS NULL", quoting(column, cell, "which is no known role")))
+        faults.append((f"{sql} IS NULL", fault_reason(column, cell, "which is no known role")))
     return Value(sql, tuple(faults))

@@ -8,7 +8,7 @@ from forensics.ingest.columns.dates import YEARS
 from forensics.ingest.columns.local_times import local_to_utc, zone_named_otherwise
 from forensics.ingest.columns.number_times import read_number_times
 from forensics.ingest.columns.staging import Staged, Value
-from forensics.ingest.columns.values import present, quoting, sql_list
+from forensics.ingest.columns.values import fault_reason, present, sql_list
 from forensics.ingest.columns.written_times import read_written_times
 from forensics.ingest.options import LoadOptions
 
@@ -63,7 +63,7 @@ def read_time(
         )
     faults = []
     if readable < written:
-        faults.append((f"{text} IS NOT NULL AND NOT {is_readable}", quoting(column, text, "which is not a time")))
+        faults.append((f"{text} IS NOT NULL AND NOT {is_readable}", fault_reason(column, text, "which is not a time")))
     if written < total and not may_be_empty:
         faults.append((f"{text} IS NULL", sql_text(f"{column} is empty")))
     return Value(moment, tuple(faults))

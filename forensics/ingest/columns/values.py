@@ -14,17 +14,13 @@ def sql_list(values: Iterable[str]) -> str:
     return f"({', '.join(map(sql_text, values))})"
 
 
-def sql_name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def present(cell: str) -> str:
     """The cell without spaces around it, or null if it is empty or spells null."""
     marks = rf"^{_SPACE}*(NULL|null|\\N){_SPACE}*$"
     return f"nullif(regexp_replace({cell}, '{marks}|^{_SPACE}+|{_SPACE}+$', '', 'g'), '')"
 
 
-def quoting(column: str, cell: str, complaint: str) -> str:
+def fault_reason(column: str, cell: str, complaint: str) -> str:
     """SQL for a reason such as: role is 'moderator', which is no known role."""
     quoted = f"' is ''' || left({present(cell)}, 60) || ''', ' || {sql_text(complaint)}"
     return f"{sql_text(column)} || coalesce({quoted}, ' is empty')"
@@ -73,7 +69,7 @@ def read_flag(staged: Staged, column: str, *, default: bool | None) -> Value:
     flag = staged.derive(
         f"CASE WHEN {word} IS NULL THEN {'NULL' if default is None else default} {cases} END", "BOOLEAN"
     )
-    return Value(flag, ((f"{flag} IS NULL", quoting(column, word, "which is neither true nor false")),))
+    return Value(flag, ((f"{flag} IS NULL", fault_reason(column, word, "which is neither true nor false")),))
 
 
 def read_count(cell: str) -> str:
@@ -83,5 +79,5 @@ def read_count(cell: str) -> str:
 def read_number(staged: Staged, column: str) -> Value:
     text = read_id(staged, column)
     number = staged.derive(f"try_cast(replace({text}, ',', '.') AS DOUBLE)", "DOUBLE")
-    fault = (f"{text} IS NOT NULL AND {number} IS NULL", quoting(column, text, "which is not a number"))
+    fault = (f"{text} IS NOT NULL AND {number} IS NULL", fault_reason(column, text, "which is not a number"))
     return Value(f"CASE WHEN isfinite({number}) THEN {number} END", (fault,))

@@ -28,16 +28,16 @@ def guess_mapping(table: TableName, columns: list[str], sample: Sample, fixed: M
     """`fixed` is kept as it is; an empty column there leaves its field unmapped."""
     guess = _Guess(table, columns, sample, fixed)
     if table == "messages":
-        guess.settle_shape()
+        guess.choose_shape()
     guess.by_name()
-    guess.settle_time()
+    guess.choose_time()
     if table == "messages":
-        guess.drop_false_friends()
-        guess.settle_recipient()
+        guess.drop_misleading_names()
+        guess.choose_recipient()
     if table == "requests":
-        guess.settle_request()
+        guess.choose_request()
     if table == "ledger":
-        guess.settle_snapshot()
+        guess.choose_snapshot()
     return {field: column for field, column in guess.mapping.items() if column}
 
 
@@ -63,7 +63,7 @@ class _Guess:
         values = self.sample.get(column, ())
         return sum(bool(test(value.strip())) for value in values) * 2 > len(values)
 
-    def settle_shape(self) -> None:
+    def choose_shape(self) -> None:
         """A row is one message with a role, or else a question and its answer."""
         as_pairs = bool(self.fixed.get("question") or self.fixed.get("answer"))
         if not as_pairs:
@@ -86,7 +86,7 @@ class _Guess:
                 filled = next((column for column in free if self.sample.get(column)), free[0])
                 self.mapping[field] = free[0] if squashed(free[0]) == squashed(field) else filled
 
-    def settle_time(self) -> None:
+    def choose_time(self) -> None:
         """Pair a column of dates with one of clocks; with no likely name, take the only column that holds times."""
         unused = self.unused()
         if "created_at" not in self.mapping:
@@ -105,7 +105,7 @@ class _Guess:
             exact = (column for column in self.free("created_at") if self.mostly(column, _DATE_AND_CLOCK.fullmatch))
             self.mapping["created_at"] = next((name for name in exact if "update" not in squashed(name)), chosen)
 
-    def drop_false_friends(self) -> None:
+    def drop_misleading_names(self) -> None:
         """`split` may be train or test, `active` may describe the user, and a reply's author is not its user."""
         guessed = {field: column for field, column in self.mapping.items() if field not in self.fixed}
         is_false = {
@@ -115,7 +115,7 @@ class _Guess:
         }
         self.mapping |= {field: "" for field in guessed if is_false.get(field)}
 
-    def settle_recipient(self) -> None:
+    def choose_recipient(self) -> None:
         """In a log of who wrote to whom, the user is the sender of a question and the recipient of its reply."""
         if "recipient_id" in self.fixed:
             return
@@ -130,14 +130,14 @@ class _Guess:
         elif not set(self.sample[user]).isdisjoint(self.sample.get(recipient, ())):
             self.mapping |= {"user_id": user, "recipient_id": recipient}
 
-    def settle_request(self) -> None:
+    def choose_request(self) -> None:
         """`system` may name the provider, and the `conversation` of a request's body is the provider's own."""
         if "system" not in self.fixed and not self.mostly(column := self.mapping.get("system", ""), _WORDS.search):
             self.mapping["system"] = "" if self.sample.get(column) else column
         if "conversation_id" not in self.fixed and self.mapping.get("conversation_id", "").endswith(".conversation"):
             self.mapping["conversation_id"] = ""
 
-    def settle_snapshot(self) -> None:
+    def choose_snapshot(self) -> None:
         """A ledger is a snapshot when its text is lists and its one time is when each list was last written."""
         content = self.mapping.get("content", "")
         if self.fixed.get("content") and not self.fixed.get("items"):

@@ -3,12 +3,12 @@
 from forensics.ingest.store.row_counts import RowCounts
 
 
-def without_copies(account: RowCounts, rows: str, same: list[str], *, several_sources: bool) -> str:
+def without_copies(counts: RowCounts, rows: str, same: list[str], *, several_sources: bool) -> str:
     """Skip a row that repeats an earlier one in its id and in the columns `same`.
 
     Rows without an id may truly repeat, so they are copies only of rows in another source, and only if timed.
     """
-    db, table = account.db, account.table
+    db, table = counts.db, counts.table
     identity = "CASE WHEN has_id THEN id END"
     # Narrow columns find the few rows whose text is worth comparing.
     fingerprint = f"hash({identity}, user_id, created_at)"
@@ -30,12 +30,12 @@ def without_copies(account: RowCounts, rows: str, same: list[str], *, several_so
         ) QUALIFY row_number() OVER (PARTITION BY digest, occurrence ORDER BY seq) > 1"""
     )
     name = f"{table}_once"
-    if copies := account.skip_unless(rows, f"NOT EXISTS (FROM {table}_copies c WHERE c.seq = {rows}.seq)", name):
-        account.warnings.append(f"Rows of {table} that are copies of other rows ({copies:,}) were skipped.")
+    if copies := counts.skip_unless(rows, f"NOT EXISTS (FROM {table}_copies c WHERE c.seq = {rows}.seq)", name):
+        counts.warnings.append(f"Rows of {table} that are copies of other rows ({copies:,}) were skipped.")
     kind = ", kind" if table == "ledger" else ""  # each list of a ledger may count its own ids
     if clashes := db.value(
         f"""SELECT count(*) FROM (SELECT 1 FROM {name} WHERE has_id AND {fingerprint} IN (FROM {table}_alike)
         GROUP BY id, user_id, tenant_id, conversation_id, created_at{kind} HAVING count(*) > 1)"""
     ):
-        account.warnings.append(f"Some ids of {table} ({clashes:,}) are on rows of one time that differ. All are kept.")
+        counts.warnings.append(f"Some ids of {table} ({clashes:,}) are on rows of one time that differ. All are kept.")
     return name

@@ -11,9 +11,9 @@ _UNDATED = (
 )
 
 
-def with_estimated_times(account: RowCounts, rows: str, key: list[str], sources: dict[int, Staged]) -> str:
+def with_estimated_times(counts: RowCounts, rows: str, key: list[str], sources: dict[int, Staged]) -> str:
     """A row takes its nearest timed ancestor's time, or else that of the next or last timed row of its stream."""
-    db = account.db
+    db = counts.db
     same_stream = " AND ".join(f"child.{name} IS NOT DISTINCT FROM parent.{name}" for name in key)
     links = f"""SELECT child.seq, min(parent.seq) AS parent FROM {rows} child JOIN {rows} parent
         ON child.parent_id = parent.id AND {same_stream} WHERE child.created_at IS NULL GROUP BY 1"""
@@ -37,9 +37,9 @@ def with_estimated_times(account: RowCounts, rows: str, key: list[str], sources:
         query = f"""SELECT source_row, '{_UNDATED}' AS reason,
             arg_min(left(content, {KEPT_RAW_CHARS}), seq) AS raw
             FROM {undated} AND source = {source} GROUP BY source_row, if(shares_row, 0, seq)"""
-        account.reject_found(sources[source], source, query)
+        counts.reject_found(sources[source], source, query)
     if estimated := db.value("SELECT count(estimate) FROM estimates"):
-        account.warnings.append(
+        counts.warnings.append(
             f"Messages with no time ({estimated:,}) took a neighbour's, and are marked as estimated."
         )
     return f"""(

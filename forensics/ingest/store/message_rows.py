@@ -3,7 +3,7 @@
 import re
 
 from forensics.case.schema import ROLE_TYPE
-from forensics.ingest.columns.message_text import read_wording
+from forensics.ingest.columns.message_text import read_message_text
 from forensics.ingest.columns.roles import read_role
 from forensics.ingest.columns.staging import Staged, Value
 from forensics.ingest.columns.times import read_time
@@ -18,7 +18,7 @@ _ABSENT = "NULL::VARCHAR"
 
 
 def message_rows(
-    staged: Staged, source: int, mapping: dict[str, str], extras: list[str], account: RowCounts, options: LoadOptions
+    staged: Staged, source: int, mapping: dict[str, str], extras: list[str], counts: RowCounts, options: LoadOptions
 ) -> str:
     """A query of the fields of a message, with `active`, `shares_row` and `seq`."""
     ids = {
@@ -46,11 +46,11 @@ def message_rows(
         columns[f"extra_{index}"] = staged.cell(column) if is_extra else _ABSENT
 
     if "role" in mapping:
-        columns["content"] = f"coalesce({read_wording(staged, mapping['content'])}, '')"
-        return typed_rows(staged, source, columns, account.sift(staged, source, checked.values()))
-    question, answer = (f"nullif({read_wording(staged, mapping[side])}, '')" for side in ("question", "answer"))
+        columns["content"] = f"coalesce({read_message_text(staged, mapping['content'])}, '')"
+        return typed_rows(staged, source, columns, counts.drop_faulty(staged, source, checked.values()))
+    question, answer = (f"nullif({read_message_text(staged, mapping[side])}, '')" for side in ("question", "answer"))
     is_empty = Value("", ((f"{question} IS NULL AND {answer} IS NULL", "NULL"),))
-    kept = account.sift(staged, source, [is_empty, *checked.values()])
+    kept = counts.drop_faulty(staged, source, [is_empty, *checked.values()])
     columns |= {"split": "true", "shares_row": "true"}
     asked = {"id": f"{columns['id']} || ':q'", "role": f"'user'::{ROLE_TYPE}", "content": question}
     answered = {"id": f"{columns['id']} || ':a'", "role": f"'assistant'::{ROLE_TYPE}", "content": answer}

@@ -26,14 +26,14 @@ class Written:
 
 
 def write_messages(
-    account: RowCounts, sources: dict[int, Staged], fields: set[str], extra_columns: int, options: LoadOptions
+    counts: RowCounts, sources: dict[int, Staged], fields: set[str], extra_columns: int, options: LoadOptions
 ) -> Written | None:
     """From the view `typed_messages`. None when no row is left to write. `fields` are those that any source maps."""
-    db = account.db
+    db = counts.db
     same = [*_STREAM_KEY, "created_at", "role", "content"]
-    rows = without_copies(account, "typed_messages", same, several_sources=len(sources) > 1)
+    rows = without_copies(counts, "typed_messages", same, several_sources=len(sources) > 1)
     if options.sample_users is not None:
-        rows = _sampled(account, rows, options.sample_users)
+        rows = _sampled(counts, rows, options.sample_users)
     key = [name for name in _STREAM_KEY if name == "user_id" or name in fields]
     [(total, timed, inactive)] = db.rows(
         f"SELECT count(*), count(created_at), count(*) FILTER (NOT active) FROM {rows}"
@@ -41,7 +41,7 @@ def write_messages(
     if total == inactive:
         return None
     if 0 < timed < total:
-        rows = with_estimated_times(account, rows, key, sources)
+        rows = with_estimated_times(counts, rows, key, sources)
     else:
         rows = f"(SELECT *, false AS time_estimated FROM {rows})"
 
@@ -67,20 +67,20 @@ def write_messages(
             stream, tiebreak, seq
         FROM (SELECT {TRUE_ORDER} FROM {ordered} ORDER BY {TRUE_ORDER})"""
     store_in_order(db, "messages", rows, places, stored, WRITING)
-    _warn_if_users_are_authors(account)
-    return Written(account.count(rows), db.value("SELECT max(end_key) FROM stream_list"), timed > 0)
+    _warn_if_users_are_authors(counts)
+    return Written(counts.count(rows), db.value("SELECT max(end_key) FROM stream_list"), timed > 0)
 
 
-def _sampled(account: RowCounts, rows: str, share: float) -> str:
+def _sampled(counts: RowCounts, rows: str, share: float) -> str:
     """MD5 does not change between versions, so a share keeps the same users, and a larger share keeps them too."""
-    account.db.rows(
+    counts.db.rows(
         f"""CREATE TABLE sampled_users AS FROM (SELECT DISTINCT user_id FROM {rows})
         WHERE ('0x' || left(md5(user_id), 8))::BIGINT < {share * 16**8}"""
     )
-    if not account.db.value("SELECT count(*) FROM sampled_users") and account.count(rows):
+    if not counts.db.value("SELECT count(*) FROM sampled_users") and counts.count(rows):
         raise ForensicsError(f"A sample of {share * 100:g}% holds none of this export's users. Raise --sample-users.")
-    account.skip_unless(rows, "user_id IN (FROM sampled_users)", "sampled")
-    account.warnings.append(f"This case is a sample: it holds about {share * 100:g}% of the users, each one whole.")
+    counts.skip_unless(rows, "user_id IN (FROM sampled_users)", "sampled")
+    counts.warnings.append(f"This case is a sample: it holds about {share * 100:g}% of the users, each one whole.")
     return "sampled"
 
 
@@ -106,14 +106,14 @@ def _write_streams(db: Database, rows: str, key: list[str]) -> None:
     )
 
 
-def _warn_if_users_are_authors(account: RowCounts) -> None:
-    [(asking, answering, both)] = account.db.rows(
+def _warn_if_users_are_authors(counts: RowCounts) -> None:
+    [(asking, answering, both)] = counts.db.rows(
         """SELECT count(*) FILTER (asks), count(*) FILTER (answers), count(*) FILTER (asks AND answers) FROM (
             SELECT bool_or(role = 'user') AS asks, bool_or(role = 'assistant') AS answers
             FROM evidence.messages GROUP BY stream)"""
     )
     if asking and answering and not both:
-        account.warnings.append(
+        counts.warnings.append(
             "No user has both questions and replies, so the user column may name each message's author. "
             "Name a column that both sides share, such as the conversation, with --map user_id=COLUMN."
         )

@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Self
 
 from forensics.case.info import SourceInfo
 from forensics.ingest.columns.mapping import Plan
@@ -16,27 +15,16 @@ from forensics.ingest.options import LoadOptions
 class Provenance:
     """Files are hashed in a thread of their own while DuckDB reads them."""
 
-    def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(1)
-        self._digests: dict[Path, Future[tuple[int, str]]] = {}
-        self._tables: list[tuple[Staged, Plan]] = []
-        self._contents: list[object] = []
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
-
-    def add(self, staged: Staged, plan: Plan) -> None:
-        self._tables.append((staged, plan))
-        path = staged.raw.origin.path
-        if path and path not in self._digests:
-            self._digests[path] = self._pool.submit(_digest, path)
-        if not (path and staged.raw.spells_nulls):
-            # A live database has no file, and a SQLite file's latest rows may lie in a log beside it.
-            cells = ", ".join(["r.rowid", *map(staged.cell, staged.columns)])
-            self._contents.append([staged.columns, staged.select(f"sum(hash({cells}))::VARCHAR")])
+    def __init__(self, tables: list[tuple[Staged, Plan]]) -> None:
+        self._tables = tables
+        pool = ThreadPoolExecutor(1)
+        paths = dict.fromkeys(staged.raw.origin.path for staged, _ in tables)
+        self._digests = {path: pool.submit(_digest, path) for path in paths if path}
+        pool.shutdown(wait=False)
+        # A live database has no file, and a SQLite file's latest rows may lie in a log beside it.
+        self._contents = [
+            _content(staged) for staged, _ in tables if not (staged.raw.origin.path and staged.raw.spells_nulls)
+        ]
 
     def sources(self) -> list[SourceInfo]:
         sources = []
@@ -61,6 +49,11 @@ class Provenance:
         choices = [dict(options.roles), options.timezone, options.date_order, options.encoding, options.sample_users]
         described = [_loader_digest(), [source.model_dump() for source in self.sources()], self._contents, choices]
         return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _content(staged: Staged) -> object:
+    cells = ", ".join(["r.rowid", *map(staged.cell, staged.columns)])
+    return staged.columns, staged.select(f"sum(hash({cells}))::VARCHAR")
 
 
 def _digest(path: Path) -> tuple[int, str]:

@@ -50,7 +50,7 @@ class RowCounts:
             found = [Rejected(row, places[index], *rest) for index, (row, *rest) in enumerate(rows, start)]
             self._reject(staged, source, found)
 
-    def sift(self, staged: Staged, source: int, values: Iterable[Value], *, are_items: bool = False) -> str:
+    def drop_faulty(self, staged: Staged, source: int, values: Iterable[Value], *, are_items: bool = False) -> str:
         """Skip or reject the rows that have a fault, and return the condition that keeps the rest.
 
         Items of one source row stand or fall together.

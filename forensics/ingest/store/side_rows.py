@@ -17,14 +17,14 @@ _UNCOUNTED = ("cachereadinputtokens", "cachecreationinputtokens")
 _NO_TIME = "NULL::TIMESTAMP"
 
 
-def side_rows(staged: Staged, source: int, plan: Plan, account: RowCounts, options: LoadOptions) -> str:
+def side_rows(staged: Staged, source: int, plan: Plan, counts: RowCounts, options: LoadOptions) -> str:
     """A query of the table's fields, with `has_id`, `shares_row` and `seq`."""
     mapping = dict(plan.mapping)
     is_snapshot = "items" in mapping
     if is_snapshot:
         kind = _kind(staged, plan)
         kinds = {column: sql_text(name) for column, name in plan.lists.items()} or {mapping["items"]: kind.sql}
-        staged = snapshots.unpack_lists(staged, source, kinds, [_written_at(staged, mapping, options), kind], account)
+        staged = snapshots.unpack_lists(staged, source, kinds, [_written_at(staged, mapping, options), kind], counts)
         mapping |= {"content": snapshots.ITEM_TEXT, "message_id": snapshots.ITEM_MESSAGE}
         mapping.setdefault("delivered_at", snapshots.ITEM_DELIVERY)
 
@@ -45,7 +45,9 @@ def side_rows(staged: Staged, source: int, plan: Plan, account: RowCounts, optio
     columns |= {"id": row_id, "has_id": f"{exported} IS NOT NULL", "shares_row": str(is_snapshot)}
     if plan.table == "requests":
         columns |= _request_columns(staged, mapping, columns)
-    return typed_rows(staged, source, columns, account.sift(staged, source, fields.values(), are_items=is_snapshot))
+    return typed_rows(
+        staged, source, columns, counts.drop_faulty(staged, source, fields.values(), are_items=is_snapshot)
+    )
 
 
 def _request_columns(staged: Staged, mapping: dict[str, str], columns: dict[str, str]) -> dict[str, str]:

@@ -11,17 +11,17 @@ from forensics.ingest.store.snapshots import with_estimated_dates
 _OWNER = ("tenant_id", "user_id", "conversation_id")
 
 
-def write_side_table(account: RowCounts, sources: int, options: LoadOptions) -> int:
+def write_side_table(counts: RowCounts, sources: int, options: LoadOptions) -> int:
     """From the view `typed_<table>`. Returns the number of source rows loaded."""
-    db, table = account.db, account.table
+    db, table = counts.db, counts.table
     same = [f'"{name}"' for name in FIELDS[table] if name not in ("id", "time_of_day", "items")]
     same += ["listed_at"] if table == "ledger" else []
-    rows = without_copies(account, f"typed_{table}", same, several_sources=sources > 1)
-    rows = _linked(account, rows)
+    rows = without_copies(counts, f"typed_{table}", same, several_sources=sources > 1)
+    rows = _linked(counts, rows)
     if options.sample_users is not None:
-        account.skip_unless(rows, "person IS NOT NULL", f"{table}_sampled")
+        counts.skip_unless(rows, "person IS NOT NULL", f"{table}_sampled")
         rows = f"{table}_sampled"
-    loaded = account.count(rows)
+    loaded = counts.count(rows)
     if table == "ledger":
         undated = db.value("SELECT count(*) FROM typed_ledger WHERE created_at IS NULL")
         rows = with_estimated_dates(rows) if undated else f"(SELECT *, 'recorded' AS time_basis FROM {rows})"
@@ -36,22 +36,22 @@ def write_side_table(account: RowCounts, sources: int, options: LoadOptions) -> 
         store_requests(db, rows, places)
     else:
         store_in_order(db, table, rows, places, list(TABLES[table]), f"Storing the {table}")
-    if strays := db.value(f"SELECT count(*) FROM evidence.{table} WHERE person IS NULL"):
-        account.warnings.append(
-            f"Rows of {table} that fit no user or conversation of the messages ({strays:,}) are kept but not analysed. "
+    if unowned := db.value(f"SELECT count(*) FROM evidence.{table} WHERE person IS NULL"):
+        counts.warnings.append(
+            f"Rows of {table} that fit no user or conversation of the messages ({unowned:,}) are kept but not analysed. "
             f"If they should fit, check --map {table}.user_id=COLUMN."
         )
     return loaded
 
 
-def _linked(account: RowCounts, rows: str) -> str:
+def _linked(counts: RowCounts, rows: str) -> str:
     """Add `person` and `stream`. What a row leaves unsaid is filled in only where a single person fits."""
-    db, table = account.db, account.table
+    db, table = counts.db, counts.table
     # Only a row that names neither user nor conversation needs its message to say whose it is.
-    clue = "CASE WHEN user_id IS NULL AND conversation_id IS NULL THEN message_id END"
+    named_message = "CASE WHEN user_id IS NULL AND conversation_id IS NULL THEN message_id END"
     db.rows(
         f"CREATE TABLE {table}_owners AS SELECT row_number() OVER () AS owner, * "
-        f"FROM (SELECT DISTINCT {', '.join(_OWNER)}, {clue} AS clue FROM {rows})"
+        f"FROM (SELECT DISTINCT {', '.join(_OWNER)}, {named_message} AS named_message FROM {rows})"
     )
     owners = f"SELECT owner, s.*, o.conversation_id = s.conversation_id AS is_exact FROM {table}_owners o"
     fits_tenant = "coalesce(o.tenant_id = s.tenant_id, true)"
@@ -67,12 +67,12 @@ def _linked(account: RowCounts, rows: str) -> str:
         candidates += [
             f"""{owners} JOIN stream_list s ON o.conversation_id = coalesce(s.conversation_id, s.user_id)
             WHERE {fits_tenant} AND o.user_id IS NULL""",
-            f"""SELECT owner, s.*, true FROM {table}_owners o JOIN evidence.messages m ON m.id = o.clue
+            f"""SELECT owner, s.*, true FROM {table}_owners o JOIN evidence.messages m ON m.id = o.named_message
             JOIN stream_list s USING (stream) WHERE {fits_tenant}""",
             f"""{owners}, (FROM stream_list WHERE stream = 0 AND (SELECT max(person) FROM stream_list) = 0) s
             WHERE o.user_id IS NULL AND o.conversation_id IS NULL""",
         ]
-    same_owner = " AND ".join(f"t.{name} IS NOT DISTINCT FROM o.{name}" for name in (*_OWNER, "clue"))
+    same_owner = " AND ".join(f"t.{name} IS NOT DISTINCT FROM o.{name}" for name in (*_OWNER, "named_message"))
     db.rows(
         f"""
         CREATE TABLE {table}_links AS SELECT * FROM {table}_owners JOIN (
@@ -82,9 +82,9 @@ def _linked(account: RowCounts, rows: str) -> str:
         ) USING (owner);
         CREATE VIEW {table}_linked AS
         SELECT person, stream,
-            CASE WHEN person IS NOT NULL THEN if(t.clue IS NULL, 'named', 'message_id') END AS linked_by,
+            CASE WHEN person IS NOT NULL THEN if(t.named_message IS NULL, 'named', 'message_id') END AS linked_by,
             t.* REPLACE (coalesce(t.user_id, found_user) AS user_id, coalesce(t.tenant_id, found_tenant) AS tenant_id)
-        FROM (SELECT *, {clue} AS clue FROM {rows}) t LEFT JOIN {table}_links o ON {same_owner}
+        FROM (SELECT *, {named_message} AS named_message FROM {rows}) t LEFT JOIN {table}_links o ON {same_owner}
         """
     )
     return f"{table}_linked"

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from forensics.ingest.columns.staging import Staged, Value
-from forensics.ingest.columns.values import present, quoting
+from forensics.ingest.columns.values import fault_reason, present
 from forensics.ingest.formats.raw_table import ROW
 from forensics.ingest.store.row_counts import RowCounts
 
@@ -20,9 +20,7 @@ _KEYS = {
 }
 
 
-def unpack_lists(
-    staged: Staged, source: int, kinds: dict[str, str], checked: list[Value], account: RowCounts
-) -> Staged:
+def unpack_lists(staged: Staged, source: int, kinds: dict[str, str], checked: list[Value], counts: RowCounts) -> Staged:
     """The staged table with a row per item, and the item's parts as further columns.
 
     `kinds` has SQL for the kind of each column of lists. A fault in `checked` rejects a row with all its lists.
@@ -31,12 +29,12 @@ def unpack_lists(
     faults = [
         (
             f"json_type({items}) IS DISTINCT FROM 'ARRAY' AND {present(staged.cell(column))} IS NOT NULL",
-            quoting(column, staged.cell(column), "which is not a JSON array"),
+            fault_reason(column, staged.cell(column), "which is not a JSON array"),
         )
         for column, items in lists.items()
     ]
     faults.append((" AND ".join(f"coalesce(json_array_length({items}), 0) = 0" for items in lists.values()), "NULL"))
-    kept = account.sift(staged, source, [Value("", tuple(faults)), *checked])
+    kept = counts.drop_faulty(staged, source, [Value("", tuple(faults)), *checked])
 
     parts = {
         name: "coalesce(" + ", ".join(f"(item ->> '$.{key}')" for key in keys.split()) + ")"
@@ -80,11 +78,11 @@ def _as_json(staged: Staged, cell: str) -> str:
 def with_estimated_dates(rows: str) -> str:
     """SQL that dates an item with no time by the earliest message of its stream that contains it."""
     return f"""(
-        SELECT l.* REPLACE (coalesce(l.created_at, said_at, l.listed_at) AS created_at),
-            CASE WHEN l.created_at IS NOT NULL THEN 'recorded' WHEN said_at IS NOT NULL THEN 'estimated'
+        SELECT l.* REPLACE (coalesce(l.created_at, mentioned_at, l.listed_at) AS created_at),
+            CASE WHEN l.created_at IS NOT NULL THEN 'recorded' WHEN mentioned_at IS NOT NULL THEN 'estimated'
                 ELSE 'unknown' END AS time_basis
         FROM {rows} l LEFT JOIN (
-            SELECT item.seq, min(m.created_at) AS said_at
+            SELECT item.seq, min(m.created_at) AS mentioned_at
             FROM (
                 SELECT seq, person, stream, listed_at, lower(trim(content)) AS words FROM {rows}
                 WHERE created_at IS NULL AND trim(content) <> ''

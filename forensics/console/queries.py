@@ -108,9 +108,8 @@ class Console:
     def _attach(self, instance: duckdb.DuckDBPyConnection) -> None:
         with suppress(duckdb.Error):
             instance.execute(f"ATTACH {sql_text(self.case.evidence_file)} AS evidence (TYPE duckdb, READ_ONLY)")
-            if instance.sql("SELECT info ->> 'evidence_id' FROM evidence.about").fetchall() == [
-                (self.case.info.evidence_id,)
-            ]:
+            [(found,)] = instance.sql("SELECT info ->> 'evidence_id' FROM evidence.about").fetchall()
+            if found == self.case.info.evidence_id:
                 return
         raise ForensicsError("The case was reloaded or deleted just now. Run the query again.")
 

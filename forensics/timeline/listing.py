@@ -2,29 +2,30 @@
 
 from collections.abc import Iterator
 from functools import partial
-from weakref import WeakKeyDictionary
 
 import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.executor import map_shards
 from forensics.case.shards import Shard
+from forensics.case.steps import case_step
 from forensics.config.durations import MINUTE
 from forensics.config.selection import Selection
 from forensics.timeline.sessions import starts_session, timeline
 
-# Most pauses are shorter than any gap worth trying. The others stay in memory, since every page counts sessions.
+# Every page counts sessions, and most pauses are shorter than any gap worth trying.
 _SHORT_S = MINUTE
-_long_pauses: WeakKeyDictionary[Case, pl.DataFrame] = WeakKeyDictionary()
 
 
 def session_count(case: Case, gap_s: float) -> int:
     case.require_times()
-    if gap_s < _SHORT_S:
-        return int(case.db.value(f"SELECT count(*) FROM messages WHERE {starts_session(gap_s)}"))
-    if case not in _long_pauses:
-        _long_pauses[case] = case.db.frame(f"SELECT pause_us FROM messages WHERE {starts_session(_SHORT_S)}")
-    return int(_long_pauses[case].select(pl.sql_expr(starts_session(gap_s)).sum()).item())
+    pauses = "messages" if gap_s < _SHORT_S else _long_pauses.table(case, None)
+    return int(case.db.value(f"SELECT count(*) FROM {pauses} WHERE {starts_session(gap_s)}"))
+
+
+@case_step(version=1, columns={"pause_us": pl.Int64})
+def _long_pauses(case: Case, _: None) -> pl.DataFrame:
+    return case.db.frame(f"SELECT pause_us FROM messages WHERE {starts_session(_SHORT_S)}")
 
 
 def session_spans(shard: Shard, gap_s: float) -> pl.DataFrame:

@@ -38,8 +38,8 @@ def write_side_table(counts: RowCounts, sources: int, options: LoadOptions) -> i
         store_in_order(db, table, rows, places, list(TABLES[table]), f"Storing the {table}")
     if unowned := db.value(f"SELECT count(*) FROM evidence.{table} WHERE person IS NULL"):
         counts.warnings.append(
-            f"Rows of {table} that fit no user or conversation of the messages ({unowned:,}) are kept but not analysed. "
-            f"If they should fit, check --map {table}.user_id=COLUMN."
+            f"Rows of {table} that fit no user or conversation of the messages ({unowned:,}) are kept but not "
+            f"analysed. If they should fit, check --map {table}.user_id=COLUMN."
         )
     return loaded
 

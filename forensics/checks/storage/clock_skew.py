@@ -6,6 +6,7 @@ from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.case.steps import case_step
 from forensics.checks.check import Check, needs_times
+from forensics.checks.storage import ID_NUMBER
 from forensics.config.settings import Rules
 from forensics.config.wording import in_words_column
 
@@ -17,7 +18,7 @@ _COLUMNS = "key, stream, epoch_us(created_at) AS time_us, role = 'user' AS is_tu
 _time = pl.col("time_us")
 
 
-@case_step(version=1, columns={"forward": pl.Int64, "backward": pl.Int64})
+@case_step(version=2, columns={"forward": pl.Int64, "backward": pl.Int64})
 def time_steps_by_id(case: Case, _: None) -> pl.DataFrame:
     return case.db.frame(
         f"""
@@ -26,7 +27,7 @@ def time_steps_by_id(case: Case, _: None) -> pl.DataFrame:
         FROM (
             SELECT created_at, lag(created_at) OVER by_id AS before,
                    role = 'assistant' AND lag(role) OVER by_id = 'user' AS answers
-            FROM messages WHERE key < {_SAMPLE_ROWS} AND has_id AND TRY_CAST(id AS BIGINT) IS NOT NULL
+            FROM messages WHERE key < {_SAMPLE_ROWS} AND has_id AND {ID_NUMBER} IS NOT NULL
             WINDOW by_id AS (PARTITION BY stream ORDER BY TRY_CAST(id AS BIGINT), key)
         )
         """
@@ -35,8 +36,6 @@ def time_steps_by_id(case: Case, _: None) -> pl.DataFrame:
 
 def _ids_follow_time(case: Case) -> bool:
     """True when time hardly ever runs backwards from one id to the next, except from a question to its reply."""
-    if case.info.id_type != "integer":
-        return False
     forward, backward = time_steps_by_id(case, None).row(0)
     return bool(forward > 0 and backward <= forward * _TOLERATED_SHARE)
 
@@ -78,9 +77,13 @@ def _by_parent(shard: Shard) -> pl.DataFrame:
 
 def _by_id(shard: Shard) -> pl.DataFrame:
     """A reply with a parent link is left to `_by_parent`, since the link says which question it answers."""
-    rows = shard.messages(
-        f"{_COLUMNS}, TRY_CAST(id AS BIGINT) AS number, parent_id IS NULL AS unlinked", "has_id AND NOT time_estimated"
-    ).drop_nulls("number")
+    rows = (
+        shard.messages(
+            f"{_COLUMNS}, {ID_NUMBER} AS number, parent_id IS NULL AS unlinked", "has_id AND NOT time_estimated"
+        )
+        .drop_nulls("number")
+        .sort("key")
+    )
     number, stream = pl.col("number"), pl.col("stream")
 
     def in_stream(value: pl.Expr, back: int) -> pl.Expr:
@@ -106,7 +109,7 @@ def _by_id(shard: Shard) -> pl.DataFrame:
 
 CLOCK_SKEW = Check(
     kind="clock_skew",
-    version=1,
+    version=2,
     title="Reply timed before its question",
     family="storage",
     severity="medium",

@@ -5,6 +5,7 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.checks.check import Check, needs_times
+from forensics.checks.storage import ID_NUMBER
 from forensics.config.durations import to_micros
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
@@ -50,12 +51,11 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 def _rows_stored_twice(shard: Shard) -> pl.DataFrame:
     """Rows whose role and text occur twice in their stream. `written` is a row's position in order of id."""
-    number = "TRY_CAST(id AS BIGINT)" if shard.case.info.id_type == "integer" else "key"
     rows = shard.messages(
         "key, stream, epoch_us(created_at) AS time_us, role = 'user' AS is_turn, strlen(content) AS size, "
         "hash(stream, role, content, tool_call_ids) AS fingerprint, hash(source, source_row) AS place, "
-        f"time_estimated, {number} AS number"
-    )
+        f"time_estimated, coalesce({ID_NUMBER}, key) AS number"
+    ).sort("key")
     written = _key
     if rows.select(((pl.col("number").diff() < 0) & (pl.col("stream").diff() == 0)).any()).item():
         written = pl.arg_sort_by("stream", "number", "key").arg_sort().cast(pl.Int64)
@@ -112,7 +112,7 @@ def _saved_again(rows: pl.DataFrame, within_us: int) -> pl.DataFrame:
 
 DUPLICATE_WRITE = Check(
     kind="duplicate_write",
-    version=1,
+    version=2,
     title="Rows stored twice",
     family="storage",
     severity="medium",

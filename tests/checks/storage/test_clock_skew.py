@@ -63,3 +63,8 @@ def test_random_ids_without_links_are_no_evidence(make_case):
 @pytest.mark.parametrize(("name", "status"), [("ethikchat", "ran"), ("dbdc3", "skipped"), ("star", "skipped")])
 def test_the_public_logs_show_no_skew(real_case, name, status):
     assert scanned(real_case(name)) == (status, [])
+
+
+def test_another_users_random_ids_hide_nothing(make_case):
+    others = [row | {"id": f"m-{nth}"} for nth, row in enumerate(exchanges(1, 5, user="bob"))]
+    assert scanned(make_case(exchanges(1, 5, 60, 57, 90, 95) + others)) == ("ran", [["3", "4"]])

@@ -100,13 +100,13 @@ def row_fault(row: Row, cells: list[str], width: int) -> str | None:
 def ends_inside_quotes(path: Path, separator: str) -> bool:
     """DuckDB drops the rest of such a file without a word. Only the file's last quotes need to be looked at."""
     ends = re.escape(separator).encode() + rb"\r\n"
-    # Between a separator and ordinary text, a quote can only open a cell, or in the other order only close one.
-    outside_quotes = re.compile(rb'(?<=[%s])(?="[^" %s])|(?<=[^" %s]")(?=[%s])' % (ends, ends, ends, ends))
+    # A quote is sure to close a cell after ordinary text, or after a line break in a cell that surely began with one.
+    closing = re.compile(rb'(?:[^" %s] *+|[%s]"[^" %s][^"]*[\r\n])"(?=[%s])' % (ends, ends, ends, ends))
     quoted_cell = re.compile(rb'(?<![^%s]) ?(?:"[^"]*+"? *+)++' % ends)
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         end = data.rfind(b'"') + 1
-        start = outside_quotes.search(data, max(end - 2**16, 0), end + 1)
-        return any(cell.count(b'"') % 2 for cell in quoted_cell.findall(data, start.start() if start else 0, end))
+        start = closing.search(data, max(end - 2**16, 0), end + 1)
+        return any(cell.count(b'"') % 2 for cell in quoted_cell.findall(data, start.end() if start else 0, end))
 
 
 def _fits(cells: list[str], width: int) -> bool:

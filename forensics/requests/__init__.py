@@ -1,1 +1,1 @@
-"""What the model was sent: rebuilt, recorded and aligned."""
+"""What the model was sent, beside what is stored."""

@@ -1,7 +1,6 @@
 """Every request, logged or captured, aligned with the store once and kept. Nothing here depends on the gap."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import duckdb
 import polars as pl
@@ -9,18 +8,18 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.database import sql_files
 from forensics.case.shards import Shard
+from forensics.case.steps import case_step, step
 from forensics.config.settings import Rules
 from forensics.config.wording import counted
-from forensics.requests.batches import captured_batch, empty_batch, logged_batches
-from forensics.requests.measures import measured
+from forensics.requests.batches import Prompts, captured_batch, logged_batches
+from forensics.requests.measures import MEASURES, measure_requests
 
-VERSION = 3
+_VERSION = 4
 # Of a turn's requests, the one that stands for it: a captured one, else not a side call such as a title's.
-MAIN_FIRST = "request < 0 DESC, history_items DESC, all_items DESC, request"
-
+_MAIN_FIRST = "request < 0 DESC, history_items DESC, all_items DESC, request"
 _CAUSES = {
-    "unreadable": "could not be read as a list of messages with known roles",
-    "untied": "could not be tied to a stored turn by message_id or by text",
+    "unreadable": "could not be read as a list of messages",
+    "unlinked": "could not be linked to a stored turn by message_id or by text",
 }
 
 
@@ -29,42 +28,36 @@ def has_requests(case: Case, rules: Rules) -> bool:
 
 
 def alignment_reads(rules: Rules) -> object:
-    """For the cache key of whatever rests on the alignment. DuckDB's hash of a text may differ between its versions."""
-    return VERSION, duckdb.__version__, rules.prompts
+    """For the cache key of whatever rests on the alignment."""
+    return _logged.key(None), rules.prompts
 
 
 def all_aligned(case: Case, rules: Rules) -> str:
-    """SQL for the rows of measures.measured. A captured prompt hides the logged requests of its turn."""
-    logged = sql_files([_logged(case)])
-    if not rules.prompts:
-        return logged
-    captured = case.cache.get(
-        "captured-requests", VERSION, alignment_reads(rules), lambda: measured(captured_batch(case, rules.prompts))
-    )
-    turns = ", ".join(str(int(prompt.key)) for prompt in rules.prompts)
-    return f"(FROM {logged} WHERE key IS NULL OR key NOT IN ({turns}) UNION ALL FROM {sql_files([captured])})"
+    """SQL for the MEASURES of every request. A captured prompt hides the logged requests of its turn."""
+    return _with_captured(case, rules, _logged.table(case, None))
 
 
 def main_aligned(case: Case, rules: Rules, columns: str) -> str:
     """SQL for some columns of the request that stands for each turn."""
     return f"""(SELECT {columns} FROM {all_aligned(case, rules)} WHERE key IS NOT NULL
-        QUALIFY row_number() OVER (PARTITION BY key ORDER BY {MAIN_FIRST}) = 1)"""
+        QUALIFY row_number() OVER (PARTITION BY key ORDER BY {_MAIN_FIRST}) = 1)"""
 
 
 def aligned(shard: Shard, rules: Rules) -> pl.DataFrame:
-    """The shard's tied requests by turn. `is_main` marks the one that stands for its turn."""
+    """The shard's requests by turn, with the unlinked ones last. `is_main` marks the one that stands for its turn."""
     return shard.once(_aligned, rules)
 
 
+def turn_requests(shard: Shard, rules: Rules) -> pl.DataFrame:
+    return aligned(shard, rules).filter("is_main")
+
+
 def unchecked_requests(case: Case) -> dict[str, list[str]]:
-    """The ids of the logged requests that no check could look at, by cause: unreadable or untied."""
-    found: dict[str, list[str]] = {"unreadable": [], "untied": []}
+    """The ids of the logged requests that no check could look at, by cause: unreadable or unlinked."""
+    found: dict[str, list[str]] = {cause: [] for cause in _CAUSES}
     if case.info.has_rows("requests"):
-        sql = f"""
-            SELECT CASE WHEN is_readable THEN 'untied' ELSE 'unreadable' END, list(request_id ORDER BY request) FROM (
-                SELECT request, request_id, is_readable FROM {sql_files([_logged(case)])} WHERE key IS NULL
-                UNION ALL SELECT key, id, true FROM requests WHERE person IS NULL
-            ) GROUP BY 1"""
+        sql = f"""SELECT if(items IS NULL, 'unreadable', 'unlinked'), list(id ORDER BY key) FROM requests
+            WHERE key NOT IN (SELECT request FROM {_logged.table(case, None)} WHERE key IS NOT NULL) GROUP BY 1"""
         found |= dict(case.db.rows(sql))
     return found
 
@@ -77,17 +70,28 @@ def unchecked_warning(case: Case) -> str | None:
     return f"{'; '.join(parts)}. The rest were checked." if parts else None
 
 
-def _logged(case: Case) -> Path:
-    def build() -> Iterator[pl.DataFrame]:
-        yield measured(empty_batch(case))  # the columns, should there be no request
-        yield from map(measured, logged_batches(case))
+# DuckDB's hash of a text may differ between its versions.
+@step(version=_VERSION, columns=MEASURES, reads=lambda _: duckdb.__version__, doing="Reading the requests")
+def _logged(shard: Shard, _: None) -> Iterator[pl.DataFrame]:
+    return map(measure_requests, logged_batches(shard.case, shard.covers("person")))
 
-    return case.cache.get("logged-requests", VERSION, duckdb.__version__, build)
+
+@case_step(version=_VERSION, columns=MEASURES, reads=lambda prompts: (duckdb.__version__, prompts))
+def _captured(case: Case, prompts: Prompts) -> Iterator[pl.DataFrame]:
+    return (measure_requests(captured_batch(case, prompt)) for prompt in prompts)
+
+
+def _with_captured(case: Case, rules: Rules, logged: str) -> str:
+    if not rules.prompts:
+        return logged
+    turns = ", ".join(str(int(prompt.key)) for prompt in rules.prompts)
+    captured = _captured.table(case, rules.prompts)
+    return f"(FROM {logged} WHERE key IS NULL OR key NOT IN ({turns}) UNION ALL FROM {captured})"
 
 
 def _aligned(shard: Shard, rules: Rules) -> pl.DataFrame:
-    rows = shard.case.db.frame(
-        f"""SELECT * FROM {all_aligned(shard.case, rules)} WHERE {shard.covers("person")} AND key IS NOT NULL
-        ORDER BY key, {MAIN_FIRST}"""
-    )
-    return rows.with_columns(is_main=pl.col("key").is_first_distinct())
+    rows = pl.DataFrame(schema=MEASURES)
+    if has_requests(shard.case, rules):
+        source = _with_captured(shard.case, rules, sql_files([_logged.file(shard, None)]))
+        rows = shard.case.db.frame(f"FROM {source} WHERE {shard.covers('person')} ORDER BY key, {_MAIN_FIRST}")
+    return rows.with_columns(is_main=pl.col("key").is_first_distinct() & pl.col("key").is_not_null())

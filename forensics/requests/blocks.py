@@ -8,16 +8,15 @@ import polars as pl
 from forensics.case.shards import Shard
 from forensics.config.profile import DEPTH
 from forensics.config.settings import Rules
-from forensics.requests.evidence import quoted_entries
+from forensics.requests.ledger_quotes import quoted_entries
 from forensics.requests.sent import Block, BlockItem, Row
 from forensics.text.topics import share_found
 from forensics.timeline.lookup import ledger_by_key, rows_by_key
 from forensics.windows.descriptions import title
-from forensics.windows.ranges import holding
+from forensics.windows.ranges import window_ranges
 
 _MOVE_ON = "Move on from these, and do not repeat them."
 _BE_LITERAL = "Answer the literal question."
-_NEVER_IN_A_PROMPT = ("spawn", "shared_slot", "nothing", "unknown")
 _MOST_SEARCHED = 2000
 
 
@@ -65,9 +64,10 @@ def recorded_blocks(shard: Shard, rules: Rules, turn: Row, request: int) -> list
 
 def _held_blocks(shard: Shard, rules: Rules, turn: Row) -> Iterator[Block]:
     for name, definition in rules.profile.all_definitions.items():
-        if definition.window in _NEVER_IN_A_PROMPT or not (definition.reads_ledger or name == DEPTH):
+        window = definition.type
+        if window.is_race or window.is_empty or not window.is_known or not (definition.reads_ledger or name == DEPTH):
             continue
-        held = holding(shard, rules, name)
+        held = window_ranges(shard, rules, name)
         if held.basis == "none":
             continue
         if name == DEPTH:

@@ -12,12 +12,12 @@ def words(text: pl.Expr) -> pl.Expr:
 
 
 def turns_by_id(logged: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """entry and turn (an `at`) of each logged row whose message_id names a turn, or a row that follows one.
+    """entry and turn (a `row`) of each logged row whose message_id names a turn, or a row that follows one.
 
     `logged` has entry, person, stream, created_at and message_id. `rows` has whole streams in key order.
     """
-    turn = pl.when(pl.col("role") == "user").then("at").forward_fill()
-    named = rows.select("person", "id", own="stream", row_time="created_at", turn=turn, start="stream_at")
+    turn = pl.when(pl.col("role") == "user").then("row").forward_fill()
+    named = rows.select("person", "id", own="stream", row_time="created_at", turn=turn, start="first_row")
     # A question and answer split from one source row are logged under that row's id.
     named = pl.concat([named, named.filter(pl.col("id").str.ends_with(":q")).with_columns(pl.col("id").str.head(-2))])
     return _nearest(
@@ -30,7 +30,7 @@ def turns_by_id(logged: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
 def turns_near(logged: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """Each logged row with the two turns before it and the one after: turn, row_time and content are added."""
     logged = logged.drop_nulls("created_at").sort("created_at")
-    turns = rows.filter(role="user").drop_nulls("created_at").rename({"at": "turn", "created_at": "row_time"})
+    turns = rows.filter(role="user").drop_nulls("created_at").rename({"row": "turn", "created_at": "row_time"})
     found = []
     for scope, part in (("stream", logged.drop_nulls("stream")), ("person", logged.filter(pl.col("stream").is_null()))):
         ordered = turns.select(scope, "turn", "row_time", "content").sort(scope, "row_time", "turn").with_row_index()

@@ -1,27 +1,36 @@
 """Who said it first, and where a reply's words came from."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
-from typing import Literal
+from typing import ClassVar, Literal
 
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.shards import Shard, each_shard, shard_of_message
+from forensics.case.executor import map_shards
+from forensics.case.shards import Shard, shard_of_message
+from forensics.config import wording
 from forensics.config.errors import ForensicsError
 from forensics.config.selection import Selection
 from forensics.config.settings import Rules
 from forensics.config.wording import counted
 from forensics.requests.visibility import could_see
 from forensics.text.corpus import contents
-from forensics.text.search import Term, exact_term, passage_scores, rarity, term_hits, terms_of, weighted_share
+from forensics.text.search import (
+    Term,
+    exact_term,
+    passage_scores,
+    rarity,
+    term_hits,
+    term_spans,
+    terms_of,
+    weighted_share,
+)
 from forensics.text.sentences import sentences
 from forensics.timeline.lookup import rows_by_key
 
 Verdict = Literal["user_said_first", "assistant_said_first", "not_found"]
-
-NOT_FOUND = "No row holds enough of these words. Try fewer of them, and the rarest: a name, a place, a number."
 
 # Shares of the phrase's words, weighted by rarity. Under _SURE only the closest rows count, as a loose match.
 _SURE = 0.45
@@ -37,6 +46,10 @@ class Trace:
     Columns: key, message_id, role, score, exact, at, tenant_id, user_id, conversation_id, is_first (of its user's
     matches), and for later replies could_see and seen_basis: whether the model could see that first row.
     """
+
+    NOT_FOUND: ClassVar[str] = (
+        "No row holds enough of these words. Try fewer of them, and the rarest: a name, a place, a number."
+    )
 
     verdict: Verdict
     matches: pl.DataFrame
@@ -70,17 +83,13 @@ class Trace:
         return " ".join(told)
 
 
-def seen_in_words(is_seen: bool | None, basis: str, what: str = "it") -> str:
-    if is_seen is None:
-        return "unknown"
-    return f"{'could' if is_seen else 'could not'} see {what}, by the {basis}"
-
-
+@dataclass(frozen=True)
 class Provenance:
-    def __init__(self, case: Case, rules: Rules, selection: Selection) -> None:
-        self.case = case
-        self.rules = rules
-        self.selection = selection
+    case: Case
+    rules: Rules
+    selection: Selection
+
+    word_spans = staticmethod(term_spans)
 
     def trace(self, phrase: str) -> Trace:
         """Dates narrow the later uses that are listed, never the search for the first."""
@@ -89,13 +98,8 @@ class Provenance:
         terms = terms_of(phrase)
         candidates, weights = self._candidates(phrase, terms)
         span = sentences(pl.Series([phrase])).height + 1
-        scored = [candidates.clear()]
-        for shard in self._shards("Reading the closest rows"):
-            rows = _within(shard, candidates)
-            if terms and rows.height:
-                rows = rows.with_columns(score=passage_scores(contents(shard, rows["key"]), terms, weights, span))
-            scored.append(rows.with_columns(score=pl.when("exact").then(1.0).otherwise("score")))
-        rows = pl.concat(scored)
+        score = partial(_best_passages, candidates=candidates, terms=terms, weights=weights, span=span)
+        rows = self._over_shards("Reading the closest rows", score)
         best = max(rows["score"].top_k(1), default=0.0)
         # The fewer the words, the more one that is missing matters: a chess club is not a trampoline club.
         tolerance = 0.9 if best < _SURE else 0.8 if len(terms) <= 3 else 0.65
@@ -140,23 +144,14 @@ class Provenance:
         age = pl.lit(reply["created_at"], pl.Datetime("us")) - pl.col("created_at")
         return rows.with_columns(age_s=age.dt.total_microseconds() / 1e6).sort("created_at", "key"), rare
 
-    def _shards(self, step: str) -> Iterator[Shard]:
-        return each_shard(self.case, step, self.selection)
+    def _over_shards(self, doing: str, work: partial[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(map_shards(self.case, doing, work, self.selection))
 
     def _candidates(self, phrase: str, terms: list[Term]) -> tuple[pl.DataFrame, list[float]]:
         """key, exact and score (of the whole row, so at least its best passage's), and the terms' weights."""
-        owner, inputs = self.selection.condition()
-        found, searched, counts = [], 0, [0] * len(terms)
-        for shard in self._shards("Searching"):
-            streams = f"SELECT stream FROM streams WHERE {shard.covers('stream')} AND {owner}"
-            rows = shard.messages("key, content", f"role IN ('user', 'assistant') AND stream IN ({streams})", **inputs)
-            *hits, exact = term_hits(rows["content"], [*terms, exact_term(phrase)])
-            searched += rows.height
-            counts = [count + int(column.sum()) for count, column in zip(counts, hits, strict=True)]
-            rows = rows.select("key", *hits, exact=exact)
-            enough = pl.sum_horizontal(pl.lit(0), *(column.name for column in hits)) >= max(1, min(2, len(terms)))
-            found.append(rows.filter(pl.col("exact") | enough))
-        rows = pl.concat(found)
+        search = partial(_search, selection=self.selection, terms=terms, exact=exact_term(phrase))
+        found, tallies = zip(*map_shards(self.case, "Searching", search, self.selection), strict=True)
+        rows, (searched, *counts) = pl.concat(found), map(sum, zip(*tallies, strict=True))
         known = [rarity(count, searched) for count in counts if count]
         # A word that nobody wrote is the searcher's own wording. It counts against a row, but less than a real word.
         weights = [rarity(count, searched) if count else 0.6 * median(known or [1]) for count in counts]
@@ -187,12 +182,36 @@ class Provenance:
             **inputs,
         )
         replies = matches.filter(~pl.col("is_first"), role="assistant").select("key", "earlier")
-        seen = [
-            could_see(shard, self.rules, _within(shard, replies))
-            for shard in self._shards("Checking what the model could see")
-        ]
-        return matches.join(pl.concat(seen), on=["key", "earlier"], how="left", maintain_order="left").drop("earlier")
+        seen = self._over_shards("Checking what the model could see", partial(_seen, rules=self.rules, pairs=replies))
+        return matches.join(seen, on=["key", "earlier"], how="left", maintain_order="left").drop("earlier")
+
+
+def _search(shard: Shard, selection: Selection, terms: list[Term], exact: Term) -> tuple[pl.DataFrame, list[int]]:
+    """The rows with enough of the terms; and how many rows were searched, then how many have each term."""
+    owner, inputs = selection.condition()
+    streams = f"SELECT stream FROM streams WHERE {shard.covers('stream')} AND {owner}"
+    rows = shard.messages("key, content", f"role IN ('user', 'assistant') AND stream IN ({streams})", **inputs)
+    *hits, is_exact = term_hits(rows["content"], [*terms, exact])
+    enough = pl.sum_horizontal(pl.lit(0), *(column.name for column in hits)) >= max(1, min(2, len(terms)))
+    found = rows.select("key", *hits, exact=is_exact).filter(pl.col("exact") | enough)
+    return found, [rows.height, *(int(column.sum()) for column in hits)]
+
+
+def _best_passages(
+    shard: Shard, candidates: pl.DataFrame, terms: list[Term], weights: list[float], span: int
+) -> pl.DataFrame:
+    rows = _within(shard, candidates)
+    if terms and rows.height:
+        rows = rows.with_columns(score=passage_scores(contents(shard, rows["key"]), terms, weights, span))
+    return rows.with_columns(score=pl.when("exact").then(1.0).otherwise("score"))
+
+
+def _seen(shard: Shard, rules: Rules, pairs: pl.DataFrame) -> pl.DataFrame:
+    return could_see(shard, rules, _within(shard, pairs))
 
 
 def _within(shard: Shard, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("key").is_between(shard.keys.start, shard.keys.stop, closed="left"))
+
+
+NOT_FOUND, seen_in_words = Trace.NOT_FOUND, wording.seen_in_words

@@ -7,13 +7,13 @@ from forensics.config.profile import HISTORY, Profile
 from forensics.config.settings import Rules
 from forensics.requests.sent import Row, SentMessage
 from forensics.timeline.lookup import rows_in_range
-from forensics.windows.ranges import holding
+from forensics.windows.ranges import window_ranges
 
 
 def rebuilt_messages(shard: Shard, rules: Rules, turn: Row) -> tuple[list[SentMessage], int]:
     """The messages, the turn last, and the key at which the window starts. `turn` also has `session`."""
     profile = rules.profile
-    keys = holding(shard, rules, HISTORY).item_keys(turn["key"])
+    keys = window_ranges(shard, rules, HISTORY).item_keys(turn["key"])
     window = range(keys[0], keys[-1] + 1) if keys else range(turn["key"], turn["key"])
     rows = rows_in_range(shard.case, window).to_dicts()
     if profile.ties_broken_by_id is False and shard.case.info.has_times:

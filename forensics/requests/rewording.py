@@ -6,7 +6,7 @@ from forensics.requests.batches import Batch
 from forensics.requests.linking import words
 
 # In bytes. Shorter text turns up inside other text by chance.
-TELLING = 14
+DISTINCTIVE_BYTES = 14
 # A first item that adds more than this to a row's text is a summary that quotes it, unless a template adds as much.
 _QUOTING = 25
 _SEARCHED_ROWS = 8
@@ -18,13 +18,13 @@ _TEXT = ["stream", "item"]
 _ADDED = pl.col("words").str.len_bytes().cast(pl.Int64) - pl.col("stored").str.len_bytes()
 
 
-def reworded(batch: Batch, items: pl.DataFrame, said: pl.DataFrame) -> pl.DataFrame:
-    """stream, item and `like`: the kind of the row that it stands for."""
+def reworded(batch: Batch, items: pl.DataFrame, dialogue: pl.DataFrame) -> pl.DataFrame:
+    """stream, item and `like`: the text_id of the row that it stands for."""
     unknown = items.filter(~pl.col("is_exact"), ~pl.col("makes_calls"))
     wanted = unknown.filter(part="history")
     # What one request sent as its turn is that turn in every later one.
     turns = unknown.filter(part="current").join(wanted, on=_TEXT, how="semi").unique(_TEXT, keep="first")
-    found = [turns.join(said, left_on="turn", right_on="at").select(*_TEXT, like="kind_right")]
+    found = [turns.join(dialogue, left_on="turn", right_on="row").select(*_TEXT, like="text_id_right")]
     wanted = wanted.join(found[0], on=_TEXT, how="anti")
 
     history = items.filter(pl.col("request").is_in(wanted["request"].implode()), part="history").with_columns(
@@ -33,7 +33,7 @@ def reworded(batch: Batch, items: pl.DataFrame, said: pl.DataFrame) -> pl.DataFr
     )
     open_items = history.join(wanted, on=["request", "position"], how="semi").sort("depth", "request")
     for (role,), sent in open_items.unique(_TEXT, keep="first").group_by("role"):
-        own = said.filter(role=role).select("stream", "kind", "content", index=pl.int_range(pl.len()))
+        own = dialogue.filter(role=role).select("stream", "text_id", "content", index=pl.int_range(pl.len()))
         before = batch.rows["users_before" if role == "user" else "replies_before"]
         sent = sent.select(
             *_TEXT,
@@ -48,7 +48,7 @@ def reworded(batch: Batch, items: pl.DataFrame, said: pl.DataFrame) -> pl.DataFr
 
 
 def _matches(sent: pl.DataFrame, own: pl.DataFrame) -> list[pl.DataFrame]:
-    """First the row that an item's place suggests, where even a short text is telling; then the rows around it."""
+    """First the row that an item's place suggests, where even a short text counts; then the rows around it."""
     placed = _pairs(sent, own)
     placed = placed.filter(_is_form_of(0) | _is_masked(placed))
     templates = placed.filter(~pl.col("is_leading")).select(_ADDED.unique()).to_series().implode()
@@ -59,9 +59,11 @@ def _matches(sent: pl.DataFrame, own: pl.DataFrame) -> list[pl.DataFrame]:
     index = pl.col("index")
     around = pl.int_ranges(index - _SEARCHED_ROWS, pl.min_horizontal(index + _SEARCHED_ROWS, "end"))
     others = _pairs(sent.join(placed, on=_TEXT, how="anti").with_columns(index=around).explode("index"), own)
-    others = others.filter(_is_form_of(TELLING) | (_is_form_of(0) & _ADDED.is_in(templates) & (_ADDED > 0)), ~is_quote)
+    others = others.filter(
+        _is_form_of(DISTINCTIVE_BYTES) | (_is_form_of(0) & _ADDED.is_in(templates) & (_ADDED > 0)), ~is_quote
+    )
     others = others.sort(pl.col("stored").str.len_bytes(), "index").unique(_TEXT, keep="last")
-    return [pairs.select(*_TEXT, like="kind") for pairs in (placed, others)]
+    return [pairs.select(*_TEXT, like="text_id") for pairs in (placed, others)]
 
 
 def _pairs(sent: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
@@ -78,7 +80,7 @@ def _stem(text: pl.Expr) -> pl.Expr:
 def _is_form_of(shortest: int) -> pl.Expr:
     sent, stored, stem = pl.col("words"), pl.col("stored"), pl.col("stem")
     wraps = sent.str.contains(stored, literal=True) & (stored.str.len_bytes() >= shortest)
-    is_part = stored.str.contains(sent, literal=True) & (sent.str.len_bytes() >= TELLING)
+    is_part = stored.str.contains(sent, literal=True) & (sent.str.len_bytes() >= DISTINCTIVE_BYTES)
     is_start = stored.str.starts_with(stem) & (stem.str.len_bytes() >= max(shortest, 5))
     return (wraps | is_part | is_start).fill_null(False)
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from forensics.case.case import Case
+from forensics.chat.completions import to_chat_completions
 from forensics.requests.batches import CAPTURED
 from forensics.timeline.lookup import rows_by_key
 
@@ -16,7 +17,6 @@ Row = dict[str, Any]  # timeline.lookup.ROW_COLUMNS
 
 # Of a long stretch of rows that were left out, this many are shown at each end.
 _GAP_EDGE = 4
-_CHAT_ROLES = ("system", "developer", "user", "assistant")
 _SOURCES = {
     "rebuilt": "Rebuilt from the profile. It is not a record of what was sent.",
     "example": "An example only: no profile is chosen, so this is what the legacy app would send, not yours.",
@@ -37,6 +37,10 @@ class SentMessage:
     origin: str | None = None  # example, summary, held, foreign or unstored
     foreign_row: Row | None = None
     makes_calls: int = 0
+
+    @property
+    def item(self) -> Any:
+        return self.raw or {"role": self.role, "content": self.content}
 
 
 @dataclass(frozen=True)
@@ -112,21 +116,21 @@ class ModelView:
         return {"missing": len(self.missing_keys())} | counted
 
     def as_sent(self) -> list[Any]:
-        """A recorded request's items as they were logged, or else a system message of the blocks and the history."""
-        return [*self._system(), *map(_as_item, self.messages)]
+        """Chat Completions messages: a recorded request's, or else a system message of the blocks, and the history."""
+        return to_chat_completions([*self._system(), *(message.item for message in self.messages)])
 
     def with_replies(self) -> list[Any]:
         """as_sent, with the stored replies that it lacks put back after their turns."""
         items, follows_sent_row = self._system(), False
         for line in self.lines:
             if line.sent:
-                items.append(_as_item(line.sent))
+                items.append(line.sent.item)
                 follows_sent_row |= line.stored is not None
             elif line.stored is None or line.stored["role"] == "user":
                 follows_sent_row = False
             elif follows_sent_row and line.stored["role"] == "assistant" and line.stored["content"].strip():
                 items.append({"role": "assistant", "content": line.stored["content"]})
-        return items
+        return to_chat_completions(items)
 
     def _system(self) -> list[Any]:
         # The app's own wording is not in the export, and a modelled block is only a stand-in.
@@ -180,18 +184,11 @@ def _with_tools_paired(lines: list[Line]) -> list[Line]:
     paired: list[Line | None] = list(lines)
     for number, line in enumerate(lines):
         if (row := line.stored) and not line.sent:
-            is_said = row["role"] in ("user", "assistant") and row["content"].strip()
-            if not is_said and (same := unpaired.get((row["role"], row["content"].strip()))):
+            is_dialogue = row["role"] in ("user", "assistant") and row["content"].strip()
+            if not is_dialogue and (same := unpaired.get((row["role"], row["content"].strip()))):
                 sent = lines[partner := same.pop(0)].sent
                 paired[partner], paired[number] = Line(row, sent and replace(sent, key=row["key"], id=row["id"])), None
     return [line for line in paired if line]
-
-
-def _as_item(message: SentMessage) -> Any:
-    """As it was logged, unless it is text in a form that a chat completions endpoint does not read."""
-    raw, is_text = message.raw, message.content and message.role != "tool"
-    is_chat = isinstance(raw, dict) and raw.get("role") in _CHAT_ROLES and "content" in raw
-    return {"role": message.role, "content": message.content} if raw is None or (is_text and not is_chat) else raw
 
 
 def _block_text(block: Block) -> str:

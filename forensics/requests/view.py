@@ -6,13 +6,20 @@ from typing import Any
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.shards import Shard, shard_of_message
+from forensics.case.shards import Shard, shard_of_message, shard_of_stream
 from forensics.chat.pasted import parse_prompt
 from forensics.config.errors import ForensicsError
 from forensics.config.profile import Profile
 from forensics.config.selection import Selection
 from forensics.config.settings import Rules
-from forensics.requests.alignment import aligned, has_requests, main_aligned, unchecked_requests, unchecked_warning
+from forensics.requests.alignment import (
+    aligned,
+    has_requests,
+    main_aligned,
+    turn_requests,
+    unchecked_requests,
+    unchecked_warning,
+)
 from forensics.requests.blocks import rebuilt_blocks, recorded_blocks
 from forensics.requests.rebuilt import rebuilt_messages
 from forensics.requests.recorded import recorded_messages
@@ -38,15 +45,13 @@ class SentContext:
         return self.recorded(key) or self.rebuilt(key)
 
     def recorded(self, key: int) -> ModelView | None:
-        if not has_requests(self.case, self.rules):
-            return None
         shard, turn = self._turn(key)
         requests = aligned(shard, self.rules).filter(key=turn["key"])
         if requests.is_empty():
             return None
         request = requests.row(0, named=True)
         messages = recorded_messages(shard, self.rules, request)
-        is_bare = not request["keys"] and not request["embeds_history"]
+        is_bare = not (request["keys"] or request["is_folded"] or request["provider_history"])
         first_shown = max(turn["first_key"], turn["key"] - _UNSENT_SHOWN) if is_bare else None
         lines = lined_up(self.case, turn, messages, turn["session"], first_shown)
         return ModelView(
@@ -56,7 +61,7 @@ class SentContext:
             recorded_blocks(shard, self.rules, turn, request["request"]),
             _older_rows(lines, turn),
             request_id=request["request_id"],
-            model=self.case.db.value("SELECT model FROM requests WHERE key = $key", key=request["request"]),
+            model=request["model"],
             epoch=request["epoch"],
             other_requests=requests.height - 1,
             doubt=_doubt(request, lines, turn),
@@ -68,7 +73,7 @@ class SentContext:
         messages, first_shown = rebuilt_messages(shard, rules, turn)
         lines = lined_up(self.case, turn, messages, turn["session"], first_shown)
         basis: Basis = "rebuilt" if rules.profile_applies else "example"
-        if rules.profile.history.window == "unknown":
+        if not rules.profile.history.type.is_known:
             basis = "unknown"
         blocks, doubt = rebuilt_blocks(shard, rules, turn), None
         if basis == "rebuilt" and rules.profile.sends_assistant_turns is None:
@@ -95,10 +100,7 @@ class SentContext:
         return window_fit(self.case, self.rules)
 
     def turns_with_requests(self, stream: int) -> list[int]:
-        sql = (
-            f"SELECT key FROM {main_aligned(self.case, self.rules, 'key, stream')} WHERE stream = $stream ORDER BY key"
-        )
-        return self.case.db.frame(sql, stream=stream)["key"].to_list()
+        return turn_requests(shard_of_stream(self.case, stream), self.rules).filter(stream=stream)["key"].to_list()
 
     def first_turn_with_request(self) -> int | None:
         """One with as much history as any, which shows the most."""
@@ -123,8 +125,10 @@ def _doubt(request: dict[str, Any], lines: list[Line], turn: Row) -> str | None:
     current = next((line.sent for line in lines if line.sent and line.sent.key == turn["key"]), None)
     if current is None or "".join(turn["content"].lower().split()) not in "".join(current.content.lower().split()):
         return "The request does not hold this turn's text. The app rewrote it, or the request is another turn's."
-    if request["embeds_history"]:
+    if request["is_folded"]:
         return "The history is written into one message, so it is not lined up with the stored rows."
+    if request["provider_history"]:
+        return "The provider holds earlier messages, so the request shows only part of the history."
     if request["may_be_truncated"]:
         return "This request comes from a trace, which may have dropped messages that were sent."
     return None

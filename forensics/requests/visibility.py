@@ -5,8 +5,8 @@ import polars as pl
 from forensics.case.shards import Shard
 from forensics.config.profile import HISTORY
 from forensics.config.settings import Rules
-from forensics.requests.alignment import aligned, has_requests
-from forensics.windows.ranges import holding
+from forensics.requests.alignment import has_requests, turn_requests
+from forensics.windows.ranges import window_ranges
 
 
 def could_see(shard: Shard, rules: Rules, pairs: pl.DataFrame) -> pl.DataFrame:
@@ -14,12 +14,10 @@ def could_see(shard: Shard, rules: Rules, pairs: pl.DataFrame) -> pl.DataFrame:
 
     The basis is request, profile or unknown. It is about the history: ledger text in the prompt does not count.
     """
-    unknown = pl.Series([None] * pairs.height, dtype=pl.Boolean)
-    by_request = by_profile = unknown
+    by_request = by_profile = pl.Series([None] * pairs.height, dtype=pl.Boolean)
     if pairs.height and (rules.profile_applies or has_requests(shard.case, rules)):
         asked = _with_turns(shard, pairs)
-        if has_requests(shard.case, rules):
-            by_request = _by_request(shard, rules, asked)
+        by_request = _by_request(shard, rules, asked)
         if rules.profile_applies:
             by_profile = _by_profile(shard, rules, asked)
     without_request = pl.when(by_profile.is_not_null()).then(pl.lit("profile")).otherwise(pl.lit("unknown"))
@@ -40,7 +38,7 @@ def _rows(shard: Shard) -> pl.DataFrame:
 
 
 def _by_request(shard: Shard, rules: Rules, asked: pl.DataFrame) -> pl.Series:
-    requests = aligned(shard, rules).filter("is_main", ~pl.col("embeds_history"))
+    requests = turn_requests(shard, rules).filter(is_folded=False, provider_history=False)
     asked = asked.join(
         requests.select("keys", "may_be_truncated", turn="key"), on="turn", how="left", maintain_order="left"
     )
@@ -55,13 +53,13 @@ def _by_profile(shard: Shard, rules: Rules, asked: pl.DataFrame) -> pl.Series:
     sends_role = pl.when("is_reply").then(pl.lit(rules.profile.sends_assistant_turns, pl.Boolean)).otherwise(True)
     in_window = pl.lit(None, pl.Boolean)
     history = rules.profile.history
-    is_timed = history.window not in ("last", "nothing") or history.drop_stale
-    if history.window != "unknown" and (shard.case.info.has_times or not is_timed):
-        held = holding(shard, rules, HISTORY)
+    is_timed = not (history.type.keeps_last or history.type.is_empty) or history.drop_stale
+    if history.type.is_known and (shard.case.info.has_times or not is_timed):
+        held = window_ranges(shard, rules, HISTORY)
         # The history's entries are all the shard's rows, so a position is a key.
         spans = held.turns.select(turn="key", first=pl.col("first") + shard.keys.start)
         asked = asked.join(spans, on="turn", how="left", maintain_order="left")
-        if held.basis != "none" or history.window == "nothing":
+        if held.basis != "none" or history.type.is_empty:
             # A row of the user's other conversation can be earlier in time and yet have a later key.
             in_window = earlier.is_between("first", "key")
     seen = pl.when(earlier == turn).then(True).when(turn.is_not_null()).then(in_window & sends_role)

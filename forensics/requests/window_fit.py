@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from forensics.case.case import Case
+from forensics.case.steps import Columns, case_step
 from forensics.config.durations import to_micros
 from forensics.config.profile import Definition
 from forensics.config.settings import Rules
-from forensics.config.wording import counted
-from forensics.requests.alignment import VERSION, alignment_reads, main_aligned
+from forensics.config.wording import counted, counted_column
+from forensics.requests.alignment import alignment_reads, main_aligned
 
 # A length is a setting, and not the chance of a token budget, when this many full windows agree on it.
 FEWEST_AGREEING = 3
@@ -18,7 +19,12 @@ _AGREEMENT = 0.9
 SUMMARY_CHARS = 20
 
 _COLUMNS = """key, stream, created_at, window_rows, window_exchanges, window_span, window_pause_us, left_out,
-    mentions_summary, preamble_chars, may_be_truncated, embeds_history"""
+    mentions_summary, preamble_chars, may_be_truncated, is_folded, provider_history"""
+_LENGTHS: Columns = {
+    **dict.fromkeys(("rows", "exchanges", "span", "requests", "key"), pl.Int64),
+    **dict.fromkeys(("first_at", "last_at"), pl.Datetime("us")),
+    "is_full": pl.Boolean,
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class WindowFit:
         """The window in words. Rows and exchanges can be told apart only where turns and replies do not alternate."""
         periods = self.plateaus()
         if periods.height > 1 and (periods["first_at"] > periods["last_at"].shift()).fill_null(True).all():
-            return ", and later ".join(length_in_words(*length) for length in periods["rows", "exchanges"].rows())
+            return ", and later ".join(periods["length"])
         span, rows, exchanges = (self.agreed(unit) for unit in ("span", "rows", "exchanges"))
         rows = span if rows is None or (span is not None and span > rows) else rows
         sizes = [counted(size, unit) for size, unit in ((rows, "row"), (exchanges, "exchange")) if size is not None]
@@ -59,11 +65,12 @@ class WindowFit:
         totals = self.full.group_by("rows", "exchanges").agg(
             requests.sum(), pl.col("first_at").min(), pl.col("last_at").max(), pl.col("key").min()
         )
-        return totals.filter(requests >= FEWEST_AGREEING, requests * 10 >= requests.sum()).sort("first_at", "rows")
+        common = totals.filter(requests >= FEWEST_AGREEING, requests * 10 >= requests.sum()).sort("first_at", "rows")
+        return common.with_columns(length=length_column(pl.col("rows"), pl.col("exchanges")))
 
 
-def length_in_words(rows: int, exchanges: int) -> str:
-    return f"{counted(rows, 'row')} in {counted(exchanges, 'exchange')}"
+def length_column(rows: pl.Expr, exchanges: pl.Expr) -> pl.Expr:
+    return pl.format("{} in {}", counted_column(rows, "row"), counted_column(exchanges, "exchange"))
 
 
 def is_full(gap_s: float) -> pl.Expr:
@@ -73,30 +80,23 @@ def is_full(gap_s: float) -> pl.Expr:
     return (
         (pl.col("left_out") > 0)
         & (pl.col("window_pause_us") <= to_micros(gap_s))
-        & ~(pl.col("mentions_summary") | has_grown | pl.col("may_be_truncated") | pl.col("embeds_history"))
+        & ~pl.any_horizontal(has_grown, "mentions_summary", "may_be_truncated", "is_folded", "provider_history")
     )
 
 
 def window_fit(case: Case, rules: Rules) -> WindowFit:
-    def build() -> pl.DataFrame:
-        requests = case.db.frame(f"FROM {main_aligned(case, rules, _COLUMNS)}")
-        return (
-            requests.group_by(
-                rows="window_rows",
-                exchanges="window_exchanges",
-                span="window_span",
-                is_full=is_full(rules.gap_s),
-            )
-            .agg(
-                requests=pl.len().cast(pl.Int64),
-                first_at=pl.col("created_at").min(),
-                last_at=pl.col("created_at").max(),
-                key=pl.col("key").min(),
-            )
-            .sort("rows", "exchanges", "span", "is_full")
-        )
-
-    lengths = case.cache.frame("window-lengths", VERSION, (alignment_reads(rules), rules.gap_s), build)
     history = rules.profile.history
-    declared = history if rules.profile_applies and history.window == "last" else None
-    return WindowFit(lengths, declared)
+    return WindowFit(_lengths(case, rules), history if rules.profile_applies and history.type.keeps_last else None)
+
+
+@case_step(version=1, columns=_LENGTHS, reads=lambda rules: (alignment_reads(rules), rules.gap_s))
+def _lengths(case: Case, rules: Rules) -> pl.DataFrame:
+    requests, time = case.db.frame(f"FROM {main_aligned(case, rules, _COLUMNS)}"), pl.col("created_at")
+    lengths = requests.group_by(
+        rows="window_rows", exchanges="window_exchanges", span="window_span", is_full=is_full(rules.gap_s)
+    ).agg(requests=pl.len(), first_at=time.min(), last_at=time.max(), key=pl.col("key").min())
+    return lengths.sort("rows", "exchanges", "span", "is_full")
+
+
+def length_in_words(rows: int, exchanges: int) -> str:
+    return f"{counted(rows, 'row')} in {counted(exchanges, 'exchange')}"

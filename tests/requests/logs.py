@@ -19,6 +19,8 @@ LOST = [
     ("user", "I would like a refund for the stove that leaks."),
     ("assistant", "You can have it on your card or as a voucher."),
 ]
+CALL = {"role": "assistant", "content": None, "tool_calls": [{"id": "c1"}]}
+RESULT = {"role": "tool", "content": "in stock", "tool_call_id": "c1"}
 
 
 def items(*pairs):

@@ -93,7 +93,7 @@ def test_a_captured_prompt_outranks_the_log_and_a_request_needs_no_message_id(ma
 
 
 def test_small_batches_give_the_same_alignment(make_case, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_BYTES", 100)
+    monkeypatch.setattr(batches, "BATCH_ITEMS", 2)
     analysis = analysed(make_case, [request(3, 1, 3), request(5, 3, 5), request(7, 5, 7)])
     assert found(analysis, "role_stripped", columns=["count"]) == [(3,)]
 
@@ -140,6 +140,6 @@ def test_any_request_is_shown_whole_and_no_check_crashes(make_case, talks):
     found(analysis, *KINDS)
     for logged in requests:
         view = analysis.sent.recorded(logged["message_id"] - 1)
-        assert (view.as_sent() if view else []) == logged["messages"]
+        assert ([message.raw for message in view.messages] if view else []) == logged["messages"]
         keys = [message.key for message in view.messages if message.key is not None] if view else []
         assert len(keys) == len(set(keys))

@@ -5,24 +5,24 @@ import polars as pl
 from forensics.case.shards import Shard
 from forensics.checks.check import Check, needs_times
 from forensics.config.settings import Rules
-from forensics.requests.alignment import alignment_reads
-from forensics.requests.evidence import swapped_in_requests
+from forensics.requests.alignment import aligned, alignment_reads
 from forensics.timeline.ties import in_file_order, swapped_runs, tied_rows
 
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     rows = shard.once(tied_rows)
-    runs = rows.group_by("run", maintain_order=True).agg(message_keys="key")
+    runs = rows.group_by("run", maintain_order=True).agg(pl.col("has_random_ids").first(), message_keys="key")
     in_file = swapped_runs(in_file_order(shard, rows)) if rules.as_fetched else runs["run"].clear()
-    in_request = rows.join(swapped_in_requests(shard, rules), left_on="key", right_on="user_key")["run"]
+    in_request = rows.filter(pl.col("key").is_in(aligned(shard, rules)["swapped"].explode().implode()))["run"]
     by_request, by_file = pl.col("run").is_in(in_request.implode()), pl.col("run").is_in(in_file.implode())
-    risk = _risk(shard, rules)
     outcome = (
         pl.when(by_request)
         .then(pl.lit("a request sent the answer before the question"))
         .when(by_file)
         .then(pl.lit("the app's query returned the answer before the question"))
-        .otherwise(pl.lit(risk, pl.String))
+        .when("has_random_ids")
+        .then(pl.lit("their random ids cannot keep the question before the answer"))
+        .otherwise(pl.lit(_risk(rules), pl.String))
     )
     return runs.select(
         "message_keys",
@@ -33,10 +33,8 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     ).drop_nulls("summary")
 
 
-def _risk(shard: Shard, rules: Rules) -> str | None:
+def _risk(rules: Rules) -> str | None:
     """Why the order is left to chance, if it is."""
-    if shard.case.info.id_type == "random":
-        return "their random ids cannot keep the question before the answer"
     if not rules.profile_applies or rules.profile.ties_broken_by_id is None:
         return "unless the app also orders by id it can fetch the answer before the question"
     if not rules.profile.ties_broken_by_id:
@@ -46,7 +44,7 @@ def _risk(shard: Shard, rules: Rules) -> str | None:
 
 TIE_INVERSION = Check(
     kind="tie_inversion",
-    version=1,
+    version=2,
     title="Question and answer can swap",
     family="ordering",
     severity="medium",

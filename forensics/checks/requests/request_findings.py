@@ -4,7 +4,7 @@ import polars as pl
 
 from forensics.case.shards import Shard
 from forensics.config.settings import Rules
-from forensics.requests.alignment import aligned, alignment_reads
+from forensics.requests.alignment import alignment_reads
 from forensics.timeline.sessions import timeline
 
 _MOST_CITED = 30
@@ -14,23 +14,20 @@ def request_settings(rules: Rules) -> object:
     return rules.gap_s, alignment_reads(rules)
 
 
-def turn_requests(shard: Shard, rules: Rules) -> pl.DataFrame:
-    return aligned(shard, rules).filter("is_main")
-
-
-def once_per_session(shard: Shard, rules: Rules, requests: pl.DataFrame, *apart: str) -> pl.DataFrame:
+def once_per_session(shard: Shard, rules: Rules, requests: pl.DataFrame, **more: pl.Expr) -> pl.DataFrame:
     """The first of each session's requests, with count, covers and grade. `requests` has `is_sure`."""
     sessions = timeline(shard, rules.gap_s)["session"].gather(requests["key"] - shard.keys.start)
     is_sure = pl.col("is_sure").any()
     return (
         requests.with_columns(session=sessions)
         .sort("key", "request")
-        .group_by("session", *apart, maintain_order=True)
+        .group_by("session", maintain_order=True)
         .agg(
             pl.all().first(),
             count=pl.col("key").n_unique(),
             covers=pl.col("key").unique(maintain_order=True),
             grade=pl.when(is_sure).then(pl.lit("observed")).otherwise(pl.lit("suspect")),
+            **more,
         )
     )
 

@@ -4,11 +4,12 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard
+from forensics.case.steps import case_step
 from forensics.checks.check import NOTHING_FOUND, Check, needs_profile, needs_requests, needs_times
-from forensics.checks.requests.request_findings import as_findings, once_per_session, request_settings, turn_requests
+from forensics.checks.requests.request_findings import as_findings, once_per_session, request_settings
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
-from forensics.requests.alignment import aligned, has_requests
+from forensics.requests.alignment import aligned, has_requests, turn_requests
 from forensics.timeline.sessions import starts_session
 
 
@@ -39,15 +40,11 @@ def _stripped(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 
 def _stripped_by_profile(shard: Shard, rules: Rules) -> pl.DataFrame:
-    case, history = shard.case, rules.profile.history
-    if rules.profile.sends_assistant_turns or history.window == "nothing" or history.size == 0:
+    history = rules.profile.history
+    if rules.profile.sends_assistant_turns or history.type.is_empty or history.size == 0:
         return NOTHING_FOUND
-    reach = "pause_us IS NOT NULL" if _outlasts_sessions(rules) else f"NOT {starts_session(rules.gap_s)}"
-    sql = f"""SELECT arg_min(key, (created_at, tiebreak, key)) AS key, count(*) AS count
-        FROM (SELECT key, role, created_at, tiebreak, pause_us, lag(role) OVER () AS before FROM messages)
-        WHERE role = 'user' AND before = 'assistant' AND {reach}"""
-    first = shard.cached_rows(case.cache.get("turns-after-replies", 2, reach, lambda: case.db.frame(sql)))
-    return first.with_columns(
+    outlasts_sessions = history.type.keeps_last and not history.drop_stale
+    return _turns_after_replies.rows(shard, None if outlasts_sessions else rules.gap_s).with_columns(
         grade=pl.lit("simulated"),
         summary=pl.format(
             "The profile sends no assistant turns, so at {} the question before would look unanswered.",
@@ -56,8 +53,15 @@ def _stripped_by_profile(shard: Shard, rules: Rules) -> pl.DataFrame:
     )
 
 
-def _outlasts_sessions(rules: Rules) -> bool:
-    return rules.profile.history.window == "last" and not rules.profile.history.drop_stale
+@case_step(version=1, columns={"key": pl.Int64, "count": pl.Int64})
+def _turns_after_replies(case: Case, gap_s: float | None) -> pl.DataFrame:
+    """The first of them, and their number. With a gap, only those within a session."""
+    reach = "pause_us IS NOT NULL" if gap_s is None else f"NOT {starts_session(gap_s)}"
+    return case.db.frame(
+        f"""SELECT arg_min(key, (created_at, tiebreak, key)) AS key, count(*) AS count
+        FROM (SELECT key, role, created_at, tiebreak, pause_us, lag(role) OVER () AS before FROM messages)
+        WHERE role = 'user' AND before = 'assistant' AND {reach}"""
+    )
 
 
 def _needs_requests_or_profile(case: Case, rules: Rules) -> str | None:
@@ -79,7 +83,8 @@ def _reordered(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 def _orphans(shard: Shard, rules: Rules) -> pl.DataFrame:
     calls, results = pl.col("orphan_calls"), pl.col("orphan_results")
-    requests = aligned(shard, rules).filter(calls + results > 0).with_columns(is_sure=~pl.col("may_be_truncated"))
+    requests = aligned(shard, rules).drop_nulls("key").filter(calls + results > 0)
+    requests = requests.with_columns(is_sure=~pl.col("may_be_truncated"))
     parts = (
         pl.when(results > 0).then(pl.format("{} without the call", counted_column(results, "tool result"))),
         pl.when(calls > 0).then(pl.format("{} without the result", counted_column(calls, "tool call"))),

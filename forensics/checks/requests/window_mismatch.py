@@ -5,10 +5,11 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.checks.check import Check, needs_profile, needs_requests
-from forensics.checks.requests.request_findings import as_findings, once_per_session, request_settings, turn_requests
+from forensics.checks.requests.request_findings import as_findings, once_per_session, request_settings
 from forensics.config.settings import Rules
-from forensics.config.wording import counted, counted_column
-from forensics.requests.window_fit import WindowFit, is_full, window_fit
+from forensics.config.wording import counted
+from forensics.requests.alignment import turn_requests
+from forensics.requests.window_fit import WindowFit, is_full, length_column, window_fit
 
 # Counting the turn itself, pinning the first message or keeping an exchange whole moves a window's edge this far.
 _SLACK = {"rows": 2, "exchanges": 1}
@@ -27,9 +28,8 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     other = "exchanges" if unit == "rows" else "rows"
     cause = f": the lengths fit {counted(size, other.removesuffix('s'))}" if size and fit.longest(other) == size else ""
     summary = pl.format(
-        "The request carries {} in {}, where the profile declares {}{}.",
-        counted_column(pl.col("window_rows"), "row"),
-        counted_column(pl.col("window_exchanges"), "exchange"),
+        "The request carries {}, where the profile declares {}{}.",
+        length_column(pl.col("window_rows"), pl.col("window_exchanges")),
         pl.lit(counted(size, unit.removesuffix("s"))),
         pl.lit(cause),
     )
@@ -63,7 +63,7 @@ def _is_smaller(fit: WindowFit, size: int, unit: str) -> bool | None:
 
 
 def _needs_size(case: Case, rules: Rules) -> str | None:
-    return None if rules.profile.history.window == "last" else "needs a profile that gives the history's size"
+    return None if rules.profile.history.type.keeps_last else "needs a profile that gives the history's size"
 
 
 WINDOW_MISMATCH = Check(

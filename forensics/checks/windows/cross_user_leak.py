@@ -4,12 +4,13 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard
+from forensics.case.steps import case_step
 from forensics.checks.check import NOTHING_FOUND, Check
+from forensics.checks.requests.request_findings import once_per_session, request_settings
 from forensics.config.settings import Rules
-from forensics.requests.alignment import alignment_reads, has_requests
-from forensics.requests.evidence import foreign_history
+from forensics.requests.alignment import has_requests
+from forensics.requests.unmatched import unmatched_items
 
-_VERSION = 2
 # Each entry is anchored on its owner's last row before it, or failing that on the row it came from.
 _MISFILED = """
     WITH origins AS MATERIALIZED (
@@ -44,19 +45,27 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     )
 
 
+@case_step(version=1, columns=dict.fromkeys(("key", "origin", "ledger_key"), pl.Int64))
+def _misfiled(case: Case, _: None) -> pl.DataFrame:
+    return case.db.frame(_MISFILED)
+
+
 def _in_ledger(shard: Shard) -> pl.DataFrame:
-    case = shard.case
-    misfiled = shard.cached_rows(case.cache.get("misfiled", _VERSION, None, lambda: case.db.frame(_MISFILED)))
-    return misfiled.group_by("key", maintain_order=True).agg(
-        message_keys=pl.col("origin").unique(maintain_order=True),
-        ledger_keys="ledger_key",
-        count=pl.len(),
-        summary=pl.lit("A ledger entry filed under one user came from a message of another user or tenant."),
+    return (
+        _misfiled.rows(shard, None)
+        .group_by("key", maintain_order=True)
+        .agg(
+            message_keys=pl.col("origin").unique(maintain_order=True),
+            ledger_keys="ledger_key",
+            count=pl.len(),
+            summary=pl.lit("A ledger entry filed under one user came from a message of another user or tenant."),
+        )
     )
 
 
 def _in_requests(shard: Shard, rules: Rules) -> pl.DataFrame:
-    return foreign_history(shard, rules).select(
+    leaked = unmatched_items(shard, rules).filter(verdict="foreign").with_columns(is_sure=True)
+    return once_per_session(shard, rules, leaked, foreign_keys=pl.col("foreign_key").unique().sort()).select(
         "key",
         "count",
         "covers",
@@ -78,7 +87,7 @@ def _needs_evidence(case: Case, rules: Rules) -> str | None:
 
 CROSS_USER_LEAK = Check(
     kind="cross_user_leak",
-    version=_VERSION,
+    version=2,
     title="Another user's words leaked in",
     family="windows",
     severity="high",
@@ -86,6 +95,6 @@ CROSS_USER_LEAK = Check(
     meaning="Something that one user wrote is filed under, or was sent for, another user or tenant.",
     cure="Keep the user local to the request, and filter every read by both tenant and user.",
     needs=(_needs_evidence,),
-    reads=lambda rules: (rules.gap_s, alignment_reads(rules)),
+    reads=request_settings,
     find=_find,
 )

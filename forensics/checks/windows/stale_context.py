@@ -8,12 +8,12 @@ from forensics.checks.check import NOTHING_FOUND, Check, needs_profile, needs_ti
 from forensics.config.profile import CURRENT_USER, DEPTH, Definition
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column, in_words_column
-from forensics.requests.alignment import alignment_reads, has_requests
-from forensics.requests.evidence import ledger_in_requests, turns_with_requests
+from forensics.requests.alignment import alignment_reads, has_requests, turn_requests
+from forensics.requests.ledger_quotes import quoted_entries
 from forensics.timeline.sessions import turns
 from forensics.windows.descriptions import item_noun, title
 from forensics.windows.entries import entries
-from forensics.windows.ranges import DISAGREES, Holding, holding
+from forensics.windows.ranges import DISAGREES, WindowRanges, window_ranges
 
 # A list that never lapses would otherwise be cited whole in every session.
 _MOST_CITED = 30
@@ -24,7 +24,7 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
         _of_definition(shard, rules, name, definition)
         for name, definition in rules.profile.all_definitions.items()
         if name not in (DEPTH, CURRENT_USER)
-        and definition.window != "shared_slot"
+        and not definition.type.is_slot
         and not definition.intended
         and (not definition.reads_ledger or definition.reads in shard.case.info.ledger_kinds)
     ]
@@ -32,7 +32,7 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 
 def _of_definition(shard: Shard, rules: Rules, name: str, definition: Definition) -> pl.DataFrame:
-    held = holding(shard, rules, name)
+    held = window_ranges(shard, rules, name)
     sent = _sent_stale(shard, rules, definition)
     each_turn = held.turns.with_columns(turns(shard, rules.gap_s).select("session", "created_at"))
     at_fault = each_turn.filter((pl.col("status") == DISAGREES) | pl.col("key").is_in(sent["key"].implode()))
@@ -46,10 +46,8 @@ def _of_definition(shard: Shard, rules: Rules, name: str, definition: Definition
     sessions = sessions.with_columns(held_keys=_cited(held, sessions)).join(shown, on="session", how="left")
 
     noun, is_sent = item_noun(definition), pl.col("sent_at").is_not_null()
-    if definition.window == "spawn":
-        simulated = pl.format(
-            "{} would deliver on a context that lacks this turn.", counted_column(pl.col("items"), noun)
-        )
+    if definition.type.finding:
+        simulated = pl.format(definition.type.finding, counted_column(pl.col("items"), noun))
     else:
         simulated = pl.format(
             "{} would hold {} from before this session, reaching back {}.",
@@ -77,7 +75,7 @@ def _of_definition(shard: Shard, rules: Rules, name: str, definition: Definition
     )
 
 
-def _cited(held: Holding, sessions: pl.DataFrame) -> pl.Series | pl.Expr:
+def _cited(held: WindowRanges, sessions: pl.DataFrame) -> pl.Series | pl.Expr:
     """Per session, the newest ledger entries that are wrongly held at its first such turn."""
     if held.table != "ledger" or sessions.is_empty():
         return pl.lit([], pl.List(pl.Int64))
@@ -101,16 +99,16 @@ def _sent_stale(shard: Shard, rules: Rules, definition: Definition) -> pl.DataFr
 
     source = entries(shard, rules.gap_s, definition.reads)
     bounds = source.turns.select("key", start=source.start, boundary=source.boundary, end=source.end)
-    bounds = bounds.filter(pl.col("key").is_in(turns_with_requests(shard, rules).implode()))
+    bounds = bounds.join(turn_requests(shard, rules)["key", "request"], on="key")
     oldest = pl.max_horizontal("start", pl.col("boundary") - _MOST_CITED)
     near = bounds.select(
-        "key", "boundary", position=pl.int_ranges(oldest, pl.min_horizontal("end", oldest + 3 * _MOST_CITED))
+        "key", "request", "boundary", position=pl.int_ranges(oldest, pl.min_horizontal("end", oldest + 3 * _MOST_CITED))
     )
     near = near.explode("position").drop_nulls("position")
     if near.is_empty():
         return nothing
     near = near.with_columns(ledger_key=source.frame["key"].gather(near["position"]))
-    sent = near.join(ledger_in_requests(shard, rules, near.select("key", "ledger_key")), on=["key", "ledger_key"])
+    sent = near.join(quoted_entries(shard, rules, near["request", "ledger_key"]), on=["request", "ledger_key"])
     texts = shard.side_table("ledger", "key AS ledger_key, content", "kind = $kind", kind=definition.reads)
     # Text that was written again in this session is rightly there.
     is_stale = (pl.col("position") < pl.col("boundary")).all().over("key", "content")
@@ -120,7 +118,7 @@ def _sent_stale(shard: Shard, rules: Rules, definition: Definition) -> pl.DataFr
 def _needs_a_known_part(case: Case, rules: Rules) -> str | None:
     parts = [part for name, part in rules.profile.all_definitions.items() if name not in (DEPTH, CURRENT_USER)]
     # A request can show a stale ledger entry whatever the window.
-    if any(part.window != "unknown" or (part.reads_ledger and has_requests(case, rules)) for part in parts):
+    if any(part.type.is_known or (part.reads_ledger and has_requests(case, rules)) for part in parts):
         return None
     return "needs a profile that describes the history or a list"
 

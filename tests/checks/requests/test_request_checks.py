@@ -5,10 +5,8 @@ import pytest
 from forensics.analysis import Analysis
 from forensics.config.settings import Settings
 from tests.cases import chat
-from tests.requests.logs import LOST, TALK, analysed, found, items, request
+from tests.requests.logs import CALL, LOST, RESULT, TALK, analysed, found, items, request
 
-CALL = {"role": "assistant", "content": None, "tool_calls": [{"id": "c1"}]}
-RESULT = {"role": "tool", "content": "in stock", "tool_call_id": "c1"}
 HISTORY_KINDS = ("split_brain", "role_stripped", "history_reordered", "cross_user_leak")
 
 
@@ -143,11 +141,11 @@ def test_requests_that_cannot_be_checked_are_counted_and_the_rest_are_checked(ma
     requests = [
         request(3, 1, 3),
         request(5) | {"messages": '[{"role": "user", "cont'},
-        request(5, ("narrator", "Meanwhile")),
+        request(5, 3, 4, ("narrator", "Meanwhile"), {"type": "web_search_call", "id": "ws_1"}, 5),
         request(99, ("user", "Nobody stored this.")),
         request(5, 5, user="stranger"),
     ]
     analysis = analysed(make_case, requests)
-    assert analysis.sent.unchecked() == {"unreadable": ["2", "3"], "untied": ["4", "5"]}
-    assert analysis.sent.warning().startswith("2 requests could not be read")
+    assert analysis.sent.unchecked() == {"unreadable": ["2"], "unlinked": ["4", "5"]}
+    assert analysis.sent.warning().startswith("1 request could not be read")
     assert found(analysis, "role_stripped") == [("observed", ["3", "2"])]

@@ -6,8 +6,7 @@ from urllib.parse import parse_qsl
 import streamlit as st
 
 from forensics.config.errors import ForensicsError, NoEvidenceError
-from forensics.ui.shell.address import restore
-from forensics.ui.shell.cases import is_exposed
+from forensics.ui.shell.address import is_exposed, restore
 from forensics.ui.shell.sidebar import show_sidebar
 from forensics.ui.shell.working import showing_progress
 from forensics.ui.widgets.markup import apply_style, notice

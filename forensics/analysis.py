@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -17,7 +18,9 @@ from forensics.timeline import listing, lookup
 
 # Each part is imported when first used, so that a command pays only for what it runs.
 if TYPE_CHECKING:
+    from forensics.checks.check import Check
     from forensics.console.queries import Console
+    from forensics.exports.documents import Documents
     from forensics.exports.exporter import Exporter
     from forensics.gaps.study import GapStudy
     from forensics.memory.what_if import MemoryStudy
@@ -82,11 +85,13 @@ class Analysis:
     def changed(self, **settings: Any) -> Analysis:
         return Analysis(self.case, replace(self.settings, **settings))
 
-    def with_prompt(self, key: int, text: str) -> Analysis:
+    def with_prompt(self, key: int, path: Path) -> Analysis:
         """A captured prompt for one turn, used without being stored."""
+        from forensics.chat.pasted import read_prompt
+
         analysis = self.changed()
         others = tuple(prompt for prompt in self.rules.prompts if prompt.key != key)
-        analysis.rules = replace(self.rules, prompts=(*others, CapturedPrompt(key, text)))
+        analysis.rules = replace(self.rules, prompts=(*others, CapturedPrompt(key, read_prompt(path))))
         return analysis
 
     def message(self, message_id: str) -> dict[str, Any]:
@@ -94,6 +99,17 @@ class Analysis:
 
     def rows(self, keys: list[int]) -> pl.DataFrame:
         return lookup.rows_by_key(self.case, keys)
+
+    def row(self, key: int) -> dict[str, Any]:
+        return self.rows([key]).row(0, named=True)
+
+    def rows_by_key(self, keys: Iterable[int]) -> dict[int, dict[str, Any]]:
+        return {row["key"]: row for row in self.rows(list(keys)).iter_rows(named=True)}
+
+    def rejected_rows(self, limit: int) -> pl.DataFrame:
+        from forensics.case.rejected import rejected_rows
+
+        return rejected_rows(self.case, limit)
 
     def session_count(self) -> int:
         return listing.session_count(self.case, self.rules.gap_s)
@@ -125,6 +141,19 @@ class Analysis:
         from forensics.requests.alignment import has_requests
 
         return self.rules.as_fetched or has_requests(self.case, self.rules)
+
+    @property
+    def kinds(self) -> Mapping[str, Check]:
+        """The installed checks by kind, worst first."""
+        from forensics.checks.registry import all_checks
+
+        return all_checks()
+
+    @cached_property
+    def documents(self) -> Documents:
+        from forensics.exports.documents import Documents
+
+        return Documents(self.case, self.rules, self.selection)
 
     @cached_property
     def reader(self) -> Reader:

@@ -3,7 +3,6 @@
 import streamlit as st
 
 from forensics.charts.activity import activity_figure
-from forensics.timeline.reader import PAGE_ROWS, ROWS_BEFORE
 from forensics.ui.conversation.transcript import show_transcript
 from forensics.ui.conversation.word_origins import show_origins, show_trace
 from forensics.ui.shell.place import addressed_row, choose_stream, first_to_look_at, follow_click
@@ -30,7 +29,7 @@ row = addressed_row(analysis)
 stream = choose_stream(analysis, st.container(horizontal=True, vertical_alignment="bottom"))
 findings = analysis.findings_of_stream(stream)
 selected = row["key"] if row else first_to_look_at(findings)
-key = max(stream["first_key"], stream["end_key"] - PAGE_ROWS + ROWS_BEFORE) if selected is None else selected
+key = analysis.reader.last_page(stream) if selected is None else selected
 is_short = stream["end_key"] - stream["first_key"] <= SHOWN_WHOLE
 transcript = analysis.reader.transcript(stream["first_key"] if is_short else key)
 timeline_slot = st.container()
@@ -44,7 +43,7 @@ replies = transcript.rows.filter(role="assistant")["key"]
 if view == "transcript":
     show_transcript(analysis, transcript, findings, selected)
 elif view == "model" and on_page["turn"] is not None:
-    show(bubble(analysis.rows([on_page["turn"]]).row(0, named=True), clipped=True))
+    show(bubble(analysis.row(on_page["turn"]), clipped=True))
     fix_switches(analysis)
     show_model_view(analysis, on_page["turn"])
 elif view == "model":

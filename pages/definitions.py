@@ -75,7 +75,7 @@ if chosen == "compared":
     show_profiles_compared(analysis, key)
 else:
     exchange = range(key, [*neighbours, stream["end_key"]][at + 1])
-    repeated = repeated_items(findings, exchange, view, analysis.rules.profile)
+    repeated = repeated_items(analysis, findings, exchange, view)
     lanes = lanes_figure(view, repeated, compressed=not to_scale, zone=zone())
     chart(lanes, "How far back each definition reaches at this turn", key="lanes")
     show_items(view, repeated)

@@ -4,9 +4,8 @@ from typing import Any
 
 import streamlit as st
 
-from forensics.checks.registry import all_checks
 from forensics.config.wording import counted
-from forensics.review.findings import FindingSet
+from forensics.results import FindingSet
 from forensics.ui.findings.downloads import download_menu, probe_downloads
 from forensics.ui.findings.filters import Filters
 from forensics.ui.findings.finding_list import finding_list
@@ -19,7 +18,7 @@ from forensics.ui.widgets.markup import heading, notice, show, table
 
 heading("Findings", "Decide which findings are real, and share them with their evidence.")
 announce_verdict()
-filters = Filters.from_address()
+filters = Filters.from_address(current_analysis())
 
 
 def show_one(findings: FindingSet, finding: dict[str, Any]) -> None:
@@ -50,7 +49,7 @@ def show_all(findings: FindingSet) -> None:
         st.markdown(f"**{counted(total, 'finding')}**, worst first.{hidden}", width="stretch")
         download_menu(analysis, filters.narrow)
     not_run = [run for run in findings.runs if run.status != "ran" and filters.kind in (None, run.kind)]
-    if failed := [all_checks()[run.kind].title for run in not_run if run.status == "failed"]:
+    if failed := [analysis.kinds[run.kind].title for run in not_run if run.status == "failed"]:
         notice(f"Findings are missing, because a check crashed: {'; '.join(failed)}.", "error")
     for warning in analysis.exporter.warnings():
         notice(warning, "warning")
@@ -60,16 +59,16 @@ def show_all(findings: FindingSet) -> None:
         notice(f"This check did not run, so there is no evidence either way: {not_run[0].reason}.")
     else:
         notice("No finding fits these filters." if findings.count() else "The checks that ran left nothing to review.")
-    gone_verdicts(analysis.verdicts.gone(findings))
+    gone_verdicts(analysis, analysis.verdicts.gone(findings))
     if not_run:
         with st.expander(f"Checks that could not run ({len(not_run)})", expanded=not total):
-            rows = ([all_checks()[run.kind].title, run.status, run.reason] for run in not_run)
+            rows = ([analysis.kinds[run.kind].title, run.status, run.reason] for run in not_run)
             show(table(["Check", "Status", "Reason"], rows))
 
 
 wanted = parameter("finding")
 if wanted is None:
-    filters.show()
+    filters.show(current_analysis())
 analysis = filters.of_user(current_analysis())
 scanned = analysis.scan()
 if wanted is None:
@@ -79,5 +78,5 @@ elif found := scanned.get(wanted):
 else:
     notice("The link's finding does not exist under these settings, so the list is shown.", "warning")
     set_parameters(finding=None)
-    filters.show()
+    filters.show(current_analysis())
     show_all(scanned)

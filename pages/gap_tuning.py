@@ -14,15 +14,16 @@ from forensics.ui.widgets.markup import heading
 from forensics.ui.widgets.views import choose_view
 
 heading("Gap tuning", "How long may someone be silent before it is a new conversation? See what a change would do.")
-study, to_s = ask_question(current_analysis())
+analysis = current_analysis()
+study, to_s = ask_question(analysis)
 change = study.change(to_s)
-show_answer(study, change)
+show_answer(analysis, study, change)
 
 views: dict[str, tuple[str, Callable[[], None]]] = {
     "gaps": ("Every gap", lambda: show_sweep(study, to_s)),
     "pauses": ("Pauses that change", lambda: show_flips(study, change)),
-    "effects": ("What else changes", lambda: show_effects(study, to_s)),
-    "policy": ("Policy per list", lambda: show_policy(study, change)),
+    "effects": ("What else changes", lambda: show_effects(analysis, study, to_s)),
+    "policy": ("Policy per list", lambda: show_policy(analysis, study, change)),
     "handover": ("For the engineer", lambda: show_handover(study, change)),
 }
 _, show_view = views[choose_view({name: label for name, (label, _) in views.items()}, "gap_view")]

@@ -33,4 +33,4 @@ for warning in analysis.exporter.warnings():
     notice(warning, "warning")
 show_found(analysis, findings, kinds)
 show_simulated(analysis, kinds)
-show_checks(findings)
+show_checks(analysis, findings)

@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from forensics.checks.registry import all_checks
 from forensics.ui.repeats.repeat_scope import choose_scope
 from forensics.ui.repeats.stories import show_finding, show_findings, show_stories, show_templates
 from forensics.ui.repeats.trend import show_trend
@@ -17,7 +16,7 @@ analysis = choose_scope(current_analysis())
 study = analysis.repeats
 for run in study.findings.runs:
     if run.status != "ran":
-        notice(f"The check “{all_checks()[run.kind].title}” did not run: {run.reason}", "error")
+        notice(f"The check “{analysis.kinds[run.kind].title}” did not run: {run.reason}", "error")
 
 causes = study.by_cause()
 stuck, confessions, templates = (

@@ -8,8 +8,7 @@ from markupsafe import Markup
 from forensics.config.durations import in_words
 from forensics.config.errors import ForensicsError
 from forensics.config.wording import counted
-from forensics.console.queries import Answer
-from forensics.exports.tables import write_csv
+from forensics.results import Answer
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.markup import heading, muted, notice, show, table
 
@@ -31,7 +30,7 @@ def show_answer(answer: Answer) -> None:
     rows = answer.rows
 
     def as_csv() -> bytes:
-        write_csv([rows], out := io.BytesIO())
+        analysis.documents.answer(answer, "csv", out := io.BytesIO())
         return out.getvalue()
 
     shown = rows.head(min(MOST_ROWS_SHOWN, rows.height * MOST_BYTES_SHOWN // max(int(rows.estimated_size()), 1)))

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from forensics.cli.terminal import showing_progress, warn
+from forensics.cli.terminal import logging_steps, showing_progress, warn
 from forensics.config.errors import CrashedCheckError, ForensicsError
 
 # Each is the function of that name in the module of that name.
@@ -24,11 +24,15 @@ def build_app() -> typer.Typer:
 
     @app.callback()
     def forensics(
+        context: typer.Context,
         version: Annotated[
             bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
         ] = False,
+        debug: Annotated[bool, typer.Option("--debug", help="Log each step and its SQL to standard error.")] = False,
     ) -> None:
         """Explains why a chatbot behaved as if it were in a different conversation."""
+        if debug:
+            context.with_resource(logging_steps())
 
     for name in COMMANDS:
         app.command()(getattr(importlib.import_module(f"{__name__}.{name}"), name))

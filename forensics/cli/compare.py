@@ -1,11 +1,10 @@
-from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from forensics.cli.options import CHECK_OPTIONS, Output, shared_options
 from forensics.cli.terminal import destination, emit, excerpt, table, warn
+from forensics.config.durations import in_words
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
@@ -28,42 +27,22 @@ def compare(
             "No profile was chosen, so this shows what legacy, an example, would do. Describe your app with --profile."
         )
     key = None if message is None else analysis.message(message)["key"]
-    by_turn = key is not None or analysis.selection.user is not None
     if format == "json":
-        _write_json(analysis, analysis.definitions.reports(key) if by_turn else None, output)
+        with destination(output) as out:
+            analysis.documents.comparison(analysis.definitions, key, out)
     elif key is not None:
         emit(_one_turn(analysis, key), output)
     else:
-        emit(_each_turn(analysis, limit) if by_turn else _in_total(analysis), output)
-
-
-def _write_json(analysis: "Analysis", turns: Iterator[dict[str, Any]] | None, output: Path | None) -> None:
-    from forensics.exports.tables import json_text, write_json_items
-
-    head = {
-        "gap_s": analysis.rules.gap_s,
-        "profile": analysis.rules.profile.name,
-        "profile_is_example": not analysis.rules.profile_applies,
-        "sample_share": analysis.case.info.sample_share,
-    }
-    if turns is not None:
-        with destination(output) as out:
-            write_json_items(head, "turns", turns, out)
-        return
-    totals = analysis.definitions.totals()
-    lists = {"definitions": totals.filter(is_side_list=False), "side_lists": totals.filter(is_side_list=True)}
-    emit(json_text(head | {name: rows.drop("is_side_list") for name, rows in lists.items()}), output)
+        emit(_in_total(analysis) if analysis.selection.user is None else _each_turn(analysis, limit), output)
 
 
 def _in_total(analysis: "Analysis") -> str:
-    from forensics.windows.descriptions import rule
-
     def row(total: dict[str, Any]) -> list[object]:
         judged = total["turns"] - total["no_evidence"]
         share = f"{total['disagreeing'] / judged:.1%}" if judged else "no evidence"
         return [
             total["name"],
-            rule(analysis.rules.profile.all_definitions[total["name"]]),
+            analysis.definitions.rule(total["name"]),
             total["basis"],
             judged,
             total["disagreeing"] if judged else None,
@@ -107,6 +86,4 @@ def _each_turn(analysis: "Analysis", limit: int) -> str:
 
 
 def _settings(analysis: "Analysis") -> str:
-    from forensics.config.durations import in_words
-
     return f"Profile {analysis.rules.profile.name}, gap {in_words(analysis.rules.gap_s)}."

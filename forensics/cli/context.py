@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,7 +8,7 @@ from forensics.cli.terminal import emit, table, warn
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.requests.sent import Line, ModelView
+    from forensics.results import Line, ModelView
 
 
 @shared_options(without=(*CHECK_OPTIONS, "since", "until"))
@@ -21,34 +20,15 @@ def context(
     output: Output = None,
 ) -> None:
     """Show what the model saw at a turn, beside what is stored."""
-    from forensics.chat.pasted import read_prompt
-    from forensics.exports.tables import json_text
-
     key = analysis.sent.turn_of(analysis.message(message)["key"])
     if prompt is not None:
-        analysis = analysis.with_prompt(key, read_prompt(prompt))
+        analysis = analysis.with_prompt(key, prompt)
     view = analysis.sent.at_turn(key)
     if view.basis == "recorded" and analysis.settings.fixes:
         warn("This turn has a request, which no fix can change. The dashboard also shows it rebuilt with the fixes.")
     if doubt := view.doubt:
         warn(doubt)
-    emit(json_text(_as_document(analysis, view)) if format == "json" else _as_text(view), output)
-
-
-def _as_document(analysis: "Analysis", view: "ModelView") -> dict[str, object]:
-    return {
-        "basis": view.basis,
-        "message_id": view.turn["id"],
-        **{name: view.turn[name] for name in ("tenant_id", "user_id", "conversation_id")},
-        "request_id": view.request_id,
-        "messages": [
-            {"id": sent.id, "role": sent.role, "content": sent.content, "marks": sent.marks, "origin": sent.origin}
-            for sent in view.messages
-        ],
-        "missing": analysis.rows(view.missing_keys()).select("id", "role", "content"),
-        "counts": view.counts(),
-        "blocks": [asdict(block) for block in view.blocks],
-    }
+    emit(analysis.documents.model_view(view) if format == "json" else _as_text(view), output)
 
 
 def _as_text(view: "ModelView") -> str:
@@ -69,12 +49,8 @@ def _as_text(view: "ModelView") -> str:
 def _as_cells(line: "Line") -> list[str | None]:
     if sent := line.sent:
         marks = [f"extra ({sent.origin})" if mark == "extra" else mark for mark in sent.marks]
-        return [
-            sent.id,
-            sent.role,
-            ", ".join(marks) or None,
-            sent.content or ("(tool call)" if sent.makes_calls else ""),
-        ]
+        text = sent.content or ("(tool call)" if sent.makes_calls else "")
+        return [sent.id, sent.role, ", ".join(marks) or None, text]
     if row := line.stored:
         return [row["id"], row["role"], "missing", row["content"]]
     return [None, None, "missing", f"({line.skipped:,} more rows)"]

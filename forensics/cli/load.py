@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+from forensics import LoadOptions
 from forensics.cli.options import Output, shared_options
 from forensics.cli.terminal import emit, table, warn
-from forensics.ingest.options import LoadOptions
 
 if TYPE_CHECKING:
-    from forensics.case.info import CaseInfo
+    from forensics.results import CaseInfo
 
 
 @shared_options()
@@ -25,19 +25,15 @@ def load(
     output: Output = None,
 ) -> None:
     """Build a case, and report the mapping and the counts."""
-    from forensics.ingest.load import load_case
+    from forensics.loading import Export
 
-    info = load_case(sources, case, replace(options, name=name))
+    export = Export(sources, replace(options, name=name))
+    info = export.load(case)
     for warning in info.warnings:
         warn(warning)
     if save_mapping:
-        from forensics.ingest.columns.saved_mapping import mapping_toml
-
-        emit(mapping_toml(options, info), save_mapping)
-    if format == "json":
-        emit(json.dumps(info.report(), indent=2), output)
-    else:
-        emit(_as_text(info, case), output)
+        emit(export.mapping(info), save_mapping)
+    emit(json.dumps(info.report(), indent=2) if format == "json" else _as_text(info, case), output)
 
 
 def _as_text(info: "CaseInfo", folder: Path) -> str:

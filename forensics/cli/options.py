@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Argument, Option
 
+from forensics import LoadOptions
 from forensics.cli.terminal import warn
 from forensics.config.errors import ForensicsError
-from forensics.ingest.options import LoadOptions
 
 if TYPE_CHECKING:
-    from forensics.case.case import Case
+    from forensics.analysis import Analysis
     from forensics.config.settings import Settings
 
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write the result to a file.")]
@@ -64,9 +64,9 @@ def load_options(
     )
     if mapping is None:
         return options
-    from forensics.ingest.columns.saved_mapping import with_saved_mapping
+    from forensics.loading import Export
 
-    return with_saved_mapping(options, mapping.read_bytes(), mapping.name)
+    return Export(options=options).with_mapping(mapping.read_bytes(), mapping.name).options
 
 
 def settings(
@@ -87,12 +87,13 @@ def settings(
 ) -> "Settings":
     from forensics.config.selection import naive_utc
     from forensics.config.settings import DEFAULT_SEMANTIC_MODEL, Settings, rules_of
+    from forensics.config.window_env import history_exchanges
 
     chosen = Settings(
         gap=gap,
         profile=profile,
         fixes=tuple(fix or ()),
-        history_exchanges=None if env is None else _history_exchanges(env),
+        history_exchanges=None if env is None else history_exchanges(env),
         as_fetched=as_fetched,
         semantic_model=semantic_model or (DEFAULT_SEMANTIC_MODEL if semantic else None),
         user=user,
@@ -107,32 +108,17 @@ def settings(
     return chosen
 
 
-def open_source(source: str, options: LoadOptions) -> "Case":
-    """A case folder as it is, or anything else loaded into a temporary case."""
-    from forensics.ingest.opening import load, open_case
+def _analysis(source: str, options: LoadOptions, chosen: "Settings") -> "Analysis":
+    from forensics.analysis import Analysis
+    from forensics.loading import Export
 
-    if names_case(source, options):
-        case = open_case(source, memory_limit=options.memory_limit)
-        if share := case.info.sample_share:
-            warn(f"This case is a sample: {share * 100:g}% of the export's users.")
-        return case
-    case = load(source, options=options)
-    for warning in case.info.warnings:
-        warn(warning)
-    return case
-
-
-def names_case(source: str, options: LoadOptions) -> bool:
-    from forensics.case.case import is_case
-
-    if "://" in source or not is_case(Path(source)):
-        return False
-    if options != LoadOptions(memory_limit=options.memory_limit):
-        raise ForensicsError(
-            f"{source} is already a case, so options for loading would have no effect. "
-            f"Leave them out, or load it again: forensics load SOURCE... --case {source}"
-        )
-    return True
+    case = Export([source], options).open()
+    if case.is_temporary:
+        for warning in case.info.warnings:
+            warn(warning)
+    elif share := case.info.sample_share:
+        warn(f"This case is a sample: {share * 100:g}% of the export's users.")
+    return Analysis(case, chosen)
 
 
 def shared_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -162,9 +148,7 @@ def shared_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., 
             if for_settings:
                 built["chosen"] = settings(**{name: given[name] for name in for_settings})
             if source:
-                from forensics.analysis import Analysis
-
-                built["analysis"] = Analysis(open_source(given["source"], built["options"]), built["chosen"])
+                built["analysis"] = _analysis(given["source"], **built)
             command(**{name: given[name] for name in own}, **{name: built[name] for name in handed})
 
         merged = [*source.values(), *own.values(), *for_settings.values(), *for_loading.values()]
@@ -206,12 +190,6 @@ def _pairs(
             raise ForensicsError(f"{flag} {pair!r} has no equals sign. Write {flag} {form}.")
         pairs[name] = value
     return pairs
-
-
-def _history_exchanges(env: Path) -> int:
-    from forensics.config.window_env import history_exchanges
-
-    return history_exchanges(env)
 
 
 def _share(text: str) -> float:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from forensics.cli.options import Output, shared_options
-from forensics.cli.terminal import destination, warn
+from forensics.cli.terminal import destination, emit, warn
 from forensics.config.errors import ForensicsError
 
 if TYPE_CHECKING:
@@ -23,12 +23,10 @@ def probes(
 ) -> None:
     """Turn findings into regression cases for promptfoo or Inspect AI."""
     from forensics.config.wording import counted
-    from forensics.exports.probe_files import inspect_samples, inspect_task, promptfoo_config
-    from forensics.replay.probes import PROBED_KINDS
 
     if task and not (output and format == "inspect"):
         raise ForensicsError("--task needs --format inspect, and -o for the samples that the task will read.")
-    findings = analysis.scan(PROBED_KINDS)
+    findings = analysis.scan(analysis.replays.probed_kinds)
     findings.require_no_crash("Probes would be missing")
     made = analysis.replays.probes(findings, limit, mined)
     if not made:
@@ -36,12 +34,10 @@ def probes(
             "There is nothing to make a probe of: no finding cites a bad reply, and no session opens with a statement "
             "after a question was answered. Widen the filters, or try another --gap."
         )
-    about = f"Probes from {analysis.case.info.name}"
     with destination(output) as out:
-        out.write((promptfoo_config(made, about) if format == "promptfoo" else inspect_samples(made)).encode())
+        out.write(analysis.documents.probes(made, format).encode())
     if task and output:
-        with destination(task) as out:
-            out.write(inspect_task(os.path.relpath(output.resolve(), task.resolve().parent)).encode())
+        emit(analysis.documents.inspect_task(os.path.relpath(output.resolve(), task.resolve().parent)), task)
     from_findings = sum(probe.finding_id is not None for probe in made)
     warn(
         f"{from_findings:,} from {counted(findings.count(), 'finding')} with a bad reply, and "

@@ -1,4 +1,6 @@
+import json
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -10,9 +12,7 @@ from forensics.config.errors import ForensicsError
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.replay.endpoint import Endpoint
-    from forensics.replay.plan import Plan
-    from forensics.replay.results import Replay
+    from forensics.results import Endpoint, Plan, Replay
 
 
 @shared_options(without=(*CHECK_OPTIONS, "since", "until"))
@@ -32,9 +32,7 @@ def replay(
     output: Output = None,
 ) -> None:
     """Ask a model one turn again, with and without one fix."""
-    from forensics.chat.pasted import read_prompt
-    from forensics.exports.tables import json_text
-    from forensics.replay.endpoint import Endpoint
+    from forensics.results import Endpoint
 
     timeout_s = parse_duration(timeout)
     endpoint = Endpoint(
@@ -42,17 +40,18 @@ def replay(
     )
     key = analysis.message(message)["key"]
     if prompt and (turn := analysis.replays.turn_of(key)) is not None:
-        analysis = analysis.with_prompt(turn, read_prompt(prompt))
+        analysis = analysis.with_prompt(turn, prompt)
     planned = analysis.replays.plan(key, switch)
     if prompt and planned.basis != "recorded":
         raise ForensicsError("A captured prompt can only be replayed with and without replies. Leave out --switch.")
     if dry_run:
         arms = [{"title": title, "body": endpoint.body(messages)} for title, messages in planned.arms.items()]
         requests = {"url": endpoint.url, "basis": planned.basis, "trials": trials, "arms": arms}
-        emit(json_text(requests) if format == "json" else _dry_run(planned, endpoint, trials), output)
+        emit(json.dumps(requests, indent=2) if format == "json" else _dry_run(planned, endpoint, trials), output)
         return
     result = analysis.replays.run(planned, endpoint, trials)
-    emit(json_text(result.model_dump(exclude={"identity"})) if format == "json" else _results(planned, result), output)
+    document = result.model_dump(exclude={"identity"})
+    emit(json.dumps(document, indent=2) if format == "json" else _results(planned, result), output)
     if analysis.case.is_temporary:
         warn("The results are not kept, since SOURCE is not a case. To keep them, run `forensics load` first.")
     if not any(arm.answered for arm in result.arms):
@@ -60,21 +59,15 @@ def replay(
 
 
 def _dry_run(planned: "Plan", endpoint: "Endpoint", trials: int) -> str:
-    import json
-
-    from forensics.replay.endpoint import key_in_words
-
     arms = (
         f"{title}\n{json.dumps(endpoint.body(messages), indent=2, ensure_ascii=False)}"
         for title, messages in planned.arms.items()
     )
-    intent = f"Nothing was sent. {2 * trials} requests would go to {endpoint.url}. {key_in_words()}"
+    intent = f"Nothing was sent. {2 * trials} requests would go to {endpoint.url}. {endpoint.key_in_words()}"
     return "\n\n".join([f"{intent}\n{planned.basis_in_words}", *arms]).encode(errors="backslashreplace").decode()
 
 
 def _results(planned: "Plan", result: "Replay") -> str:
-    from textwrap import indent
-
     old = f"row {planned.old_answer['id']}" if planned.old_answer else "any earlier reply in the context"
     blocks = [f"Turn {result.message_id}, sent to {result.model}. {planned.basis_in_words}\nThe old answer is {old}."]
     for arm in result.arms:

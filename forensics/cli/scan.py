@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Exit, Option
 
@@ -11,7 +11,7 @@ from forensics.config.vocabulary import GRADES, Grade
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.exports.digest import Digest, Row
+    from forensics.results import Digest
 
 MATCHED = 1
 
@@ -30,11 +30,9 @@ def scan(
     limit: Annotated[int, Option(min=0, max=1000, help="Examples of each kind in table, markdown and html.")] = 3,
 ) -> None:
     """Run every check, and list or export the findings."""
-    from forensics.exports.baseline import Baseline
-
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise ForensicsError("Parquet is not text. Name a file with -o findings.parquet.")
-    earlier = Baseline(baseline) if baseline else None
+    earlier = analysis.exporter.baseline(baseline) if baseline else None
     findings = earlier.applied_to(analysis.scan()) if earlier else analysis.scan()
     listed = findings.including_dismissed() if include_dismissed else findings
     digest = analysis.exporter.digest(listed, redact=redact, examples=limit)
@@ -62,9 +60,7 @@ def scan(
 
 
 def _as_table(digest: "Digest") -> str:
-    from forensics.exports.header import settings_in_words
-
-    settings = "; ".join(f"{label}: {phrase}" for label, phrase in settings_in_words(digest.header["settings"]).items())
+    settings = "; ".join(f"{label}: {phrase}" for label, phrase in digest.settings_in_words().items())
     blocks = [f"{digest.in_a_sentence()}\n{settings}"]
     titles = {False: "From the export", True: "Simulated: what the profile would do with these rows"}
     for is_simulated, title in titles.items():
@@ -76,7 +72,7 @@ def _as_table(digest: "Digest") -> str:
         title = f"The worst {'new ones ' if digest.has_baseline else ''}of each kind"
         if len(examples) < digest.total:
             title += " (--limit, --user or --format csv gives more)"
-        blocks.append("\n".join([title, *map(_example, examples)]))
+        blocks.append("\n".join([title, *(_example(digest, example) for example in examples)]))
     if digest.not_run:
         rows = ((check["kind"], check["status"], check["reason"]) for check in digest.not_run)
         blocks.append(f"Checks that could not run\n{table(['Check', 'Status', 'Reason'], rows)}")
@@ -89,10 +85,8 @@ def _as_table(digest: "Digest") -> str:
     return "\n\n".join(blocks)
 
 
-def _example(finding: "Row") -> str:
-    from forensics.exports.digest import cited_in_words, owner_in_words
-
+def _example(digest: "Digest", finding: dict[str, Any]) -> str:
     state = ", ".join(filter(None, (finding["grade"], finding["verdict"])))
     time = f"  {finding['at']:%Y-%m-%d %H:%M} UTC" if finding["at"] else ""
-    place = f"{owner_in_words(finding)}{time}  rows {cited_in_words(finding)}".replace("\n", "\\n")
+    place = f"{digest.owner_in_words(finding)}{time}  rows {digest.cited_in_words(finding)}".replace("\n", "\\n")
     return f"  {finding['kind']} ({state})  {place}\n      {finding['summary']}"

@@ -18,18 +18,12 @@ def sessions(
     output: Output = None,
 ) -> None:
     """List the sessions."""
-    from forensics.exports.tables import write_csv, write_json_list
-
     analysis.case.require_times()
     if format == "table":
         emit(_as_table(analysis, limit), output)
         return
     with destination(output) as out:
-        if format == "csv":
-            write_csv(analysis.session_batches(), out)
-        else:
-            head = {"gap_s": analysis.rules.gap_s, "sample_share": analysis.case.info.sample_share}
-            write_json_list(head, "sessions", analysis.session_batches(), out)
+        analysis.documents.sessions(format, out)
 
 
 def _as_table(analysis: "Analysis", limit: int) -> str:

@@ -21,7 +21,6 @@ def sql(
 ) -> None:
     """Query the evidence, sessions and findings, read-only."""
     from forensics.config.wording import counted
-    from forensics.exports.tables import write_csv, write_json_list
 
     answer = analysis.console.run(statement, limit, parse_duration(timeout))
     rows = answer.rows
@@ -31,10 +30,6 @@ def sql(
         emit(f"{table(rows.columns, cells)}\n\n{counted(rows.height, 'row')}.", output)
     else:
         with destination(output) as out:
-            if format == "csv":
-                write_csv([rows], out)
-            else:
-                head = {"gap_s": analysis.rules.gap_s, "sample_share": analysis.case.info.sample_share}
-                write_json_list(head | {"columns": rows.columns, "truncated": answer.is_cut}, "rows", [rows], out)
+            analysis.documents.answer(answer, format, out)
     if answer.is_cut:
         warn(f"The result was cut at {counted(limit, 'row')}. Raise --limit for more.")

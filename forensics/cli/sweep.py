@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
@@ -10,7 +9,7 @@ from forensics.config.errors import CrashedCheckError, ForensicsError
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.gaps.study import GapStudy
+    from forensics.results import GapStudy
 
 _LISTED_PAUSES = 20
 _MOST_GAPS = 1000
@@ -31,45 +30,27 @@ def sweep(
 
     A gap is recommended only if the data supports one. With --to, the html format is a memo on that change.
     """
-    from forensics.exports.sweep import gap_rows, sweep_document
-    from forensics.exports.tables import write_csv
-    from forensics.gaps.scope import Segment
-    from forensics.gaps.sweep import DEFAULT_GAPS_S
-
     column, equals, value = (segment or "").partition("=")
     if segment is not None and not equals:
         raise ForensicsError(f"--segment {segment!r} has no equals sign. Write --segment COLUMN=VALUE.")
-    study = analysis.gaps.using(Segment(column, value) if equals else None, labels, weight)
-    gaps_s = DEFAULT_GAPS_S if gaps is None else [parse_duration(gap) for gap in gaps.split(",")]
+    study = analysis.gaps.using((column, value) if equals else None, labels, weight)
+    gaps_s = study.usual_gaps_s if gaps is None else [parse_duration(gap) for gap in gaps.split(",")]
     if len(gaps_s) > _MOST_GAPS:
         raise ForensicsError(f"--gaps lists {len(gaps_s):,} gaps. Give at most {_MOST_GAPS:,}.")
     to_s = None if to is None else parse_duration(to)
 
     if format == "html":
-        from forensics.exports.memo import memo_html
-
         if to_s is None:
             raise ForensicsError("The memo is about two gaps. Add the proposed one, such as --to 45m.")
-        emit(memo_html(study, to_s), output)
-    elif format == "csv":
-        with destination(output) as out:
-            write_csv([gap_rows(study, study.sweep(gaps_s))], out)
-    else:
-        _write(study, sweep_document(study, gaps_s, to_s), format, output)
-
-
-def _write(study: "GapStudy", document: dict[str, Any], format: str, output: Path | None) -> None:
-    from forensics.exports.tables import json_text, write_json_list
-
-    change = document["change"]
+        emit(analysis.documents.memo(study, to_s), output)
+        return
+    document = analysis.documents.sweep(study, gaps_s, None if format == "csv" else to_s)
     if format == "table":
         emit(_as_text(study, document), output)
-    elif change is None:
-        emit(json_text(document), output)
     else:
         with destination(output) as out:
-            write_json_list(document, "pauses", study.change(change["to_s"]).flips.batches(), out)
-    if change and change["failed_checks"]:
+            analysis.documents.write_sweep(study, document, format, out)
+    if (change := document["change"]) and change["failed_checks"]:
         raise CrashedCheckError(
             f"Left out of the findings that change, since the check crashed: {'; '.join(change['failed_checks'])}. "
             "`forensics scan` gives the reason."

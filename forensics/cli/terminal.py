@@ -1,6 +1,7 @@
 """Writing to the terminal, where the export's text must not be able to move the cursor or change colours."""
 
 import io
+import logging
 import os
 import re
 import shutil
@@ -108,6 +109,23 @@ def showing_progress() -> Iterator[None]:
             yield
     finally:
         _clear_progress()
+
+
+class _DebugLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage(), f"{record.relativeCreated / 1000:8.3f} {record.threadName}")
+
+
+@contextmanager
+def logging_steps() -> Iterator[None]:
+    logger, handler = logging.getLogger("forensics"), _DebugLines()
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
 
 
 def _clear_progress() -> None:

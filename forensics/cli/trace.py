@@ -7,7 +7,7 @@ from forensics.cli.terminal import destination, emit, excerpt, table
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.requests.origins import Trace
+    from forensics.results import Trace
 
 
 @shared_options(without=CHECK_OPTIONS)
@@ -19,27 +19,19 @@ def trace(
     output: Output = None,
 ) -> None:
     """Say who said a phrase first, and list its later uses."""
-    from forensics.exports.tables import write_json_list
-
     found = analysis.provenance.trace(phrase)
     if format == "table":
         emit(_as_table(analysis, found, limit), output)
         return
     with destination(output) as out:
-        head = {
-            "verdict": found.verdict,
-            "loose": found.is_loose,
-            "missing_words": found.missing_words,
-            "sample_share": analysis.case.info.sample_share,
-        }
-        write_json_list(head, "matches", found.matches.drop("key").iter_slices(), out)
+        analysis.documents.trace(found, out)
 
 
 def _as_table(analysis: "Analysis", found: "Trace", limit: int) -> str:
-    from forensics.requests.origins import NOT_FOUND, seen_in_words
+    from forensics.config.wording import seen_in_words
 
     if found.verdict == "not_found":
-        return NOT_FOUND
+        return found.NOT_FOUND
     shown = found.matches.head(limit)
     texts = dict(analysis.rows(shown["key"].to_list()).select("key", "content").iter_rows())
     rows = [

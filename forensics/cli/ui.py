@@ -4,16 +4,15 @@ import threading
 import time
 import webbrowser
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlencode
 
 from typer import Argument, Option
 
-from forensics.cli.options import FILTERS, names_case, shared_options
+from forensics import LoadOptions
+from forensics.cli.options import FILTERS, shared_options
 from forensics.cli.terminal import warn
 from forensics.config.errors import ForensicsError
-from forensics.ingest.options import LoadOptions
 
 if TYPE_CHECKING:
     from forensics.config.settings import Settings
@@ -41,12 +40,12 @@ def ui(
     if source is None and options != LoadOptions(memory_limit=options.memory_limit):
         raise ForensicsError("Options for loading need something to load. Name it: forensics ui SOURCE.")
     port = _free_port(host, port)
-    case_id, has_ledger = _kept_case(source, options) if source else (None, True)
-    start = _start_settings(chosen, has_ledger=has_ledger) | ({"case": case_id} if case_id else {})
-    os.environ["FORENSICS_START"] = urlencode(start)
     for name, value in (("MEMORY_LIMIT", options.memory_limit), ("SEMANTIC_MODEL", chosen.semantic_model)):
         if value:
             os.environ[f"FORENSICS_{name}"] = value
+    case_id, has_ledger = _kept_case(source, options) if source else (None, True)
+    start = _start_settings(chosen, has_ledger=has_ledger) | ({"case": case_id} if case_id else {})
+    os.environ["FORENSICS_START"] = urlencode(start)
     flags = [f"--server.address={host}", f"--server.port={port}", "--server.headless=true"]
     flags += ["--browser.gatherUsageStats=false", "--server.fileWatcherType=none"]
     if host in _LOOPBACK:
@@ -61,37 +60,22 @@ def ui(
 
 def _kept_case(source: str, options: LoadOptions) -> tuple[str, bool]:
     """Its id, and whether it has a ledger."""
-    from forensics.case.library import case_folder, new_case_id, remember_case
-    from forensics.ingest.opening import load, open_case
+    from forensics.library import shared_case
+    from forensics.loading import Export
 
-    if names_case(source, options):
-        case = open_case(source)
-        case.close()
-        return remember_case(Path(source)), case.info.has_rows("ledger")
-    if "://" in source:
-        from sqlalchemy.engine import make_url
-        from sqlalchemy.exc import ArgumentError
-
-        try:
-            url = make_url(source)
-        except (ArgumentError, ValueError):
-            raise ForensicsError("That is not a database URL. Write it like postgresql://user@host/name.") from None
-        identity = repr((url.host, url.port, url.database, options.table, options.query))
-    else:
-        identity = repr((str(Path(source).resolve()), options.table, options.query))
-    case_id = new_case_id(stable_for=identity)
-    case = load(source, case=case_folder(case_id), options=options)
-    for warning in case.info.warnings:
+    export = Export([source], options)
+    case_id = export.keep()
+    info = shared_case(case_id).info
+    for warning in () if export.is_case() else info.warnings:
         warn(warning)
-    case.close()
-    return case_id, case.info.has_rows("ledger")
+    return case_id, info.has_rows("ledger")
 
 
 def _start_settings(chosen: "Settings", *, has_ledger: bool) -> dict[str, str]:
-    from forensics.case.library import new_case_id, save_profile
     from forensics.config.profile import Profile
     from forensics.config.profile_files import SHIPPED, load_profile, profile_toml
     from forensics.config.settings import rules_of
+    from forensics.library import new_case_id, save_profile
 
     profile = chosen.profile
     if chosen.history_exchanges is not None:

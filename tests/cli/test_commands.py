@@ -6,9 +6,9 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from forensics.case.library import saved_profiles
 from forensics.config.paths import sample_folder
 from forensics.config.profile_files import load_profile
+from forensics.library import saved_profiles
 from tests.cases import chat, write_rows
 
 PLANTED = json.loads((sample_folder("whitaker") / "answers" / "planted.json").read_text("utf-8"))

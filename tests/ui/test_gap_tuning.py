@@ -1,7 +1,7 @@
 import pytest
 
-from forensics.case.library import saved_profiles
 from forensics.config.profile_files import load_profile
+from forensics.library import saved_profiles
 from tests.cases import chat, page_text
 
 

@@ -6,8 +6,8 @@ from streamlit.runtime.scriptrunner import StopException
 
 import forensics
 from forensics.case.case import Case
-from forensics.case.library import case_folder, kept_cases
 from forensics.config.progress import listening
+from forensics.library import case_folder, kept_cases
 from forensics.ui.load import form as load_form
 from forensics.ui.load import source_picker as load_sources
 from tests.cases import chat, page_text

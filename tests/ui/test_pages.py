@@ -3,9 +3,9 @@ import json
 import pytest
 import streamlit as st
 
-from forensics.case.library import saved_profiles
 from forensics.charts.lanes import REPEATED
 from forensics.config.paths import app_root
+from forensics.library import saved_profiles
 from tests.cases import chat, page_text
 
 PAGES = sorted(path.stem for path in (app_root() / "pages").glob("*.py"))

@@ -9,8 +9,7 @@ from markupsafe import Markup
 
 from forensics.analysis import Analysis
 from forensics.config.durations import MICROS, MINUTE, in_words
-from forensics.review.findings import FindingSet
-from forensics.timeline.reader import PAGE_ROWS, ROWS_BEFORE, Transcript
+from forensics.results import FindingSet, Transcript
 from forensics.ui.shell.address import place
 from forensics.ui.shell.place import go_to
 from forensics.ui.widgets.bubbles import bubble, rule
@@ -24,20 +23,18 @@ def show_transcript(
     analysis: Analysis, transcript: Transcript, findings: FindingSet | None, selected: int | None
 ) -> None:
     page, first, end = transcript.keys, transcript.stream["first_key"], transcript.stream["end_key"]
-    earlier, later = max(first, page.start - PAGE_ROWS + ROWS_BEFORE), min(end - 1, page.stop + ROWS_BEFORE)
     with st.container(horizontal=True, vertical_alignment="center"):
-        for label, icon, key, is_last in (
-            ("Earlier", "arrow_upward", earlier, page.start == first),
-            ("Later", "arrow_downward", later, page.stop == end),
-        ):
-            st.button(label, icon=f":material/{icon}:", disabled=is_last, on_click=go_to, args=(analysis, key))
+        for label, icon, key in (("Earlier", "upward", transcript.earlier), ("Later", "downward", transcript.later)):
+            st.button(
+                label, icon=f":material/arrow_{icon}:", disabled=key is None, on_click=go_to, args=(analysis, key)
+            )
         st.caption(f"Rows {page.start - first + 1:,} to {page.stop - first:,} of {end - first:,}")
         if findings and not st.toggle("Also show what the profile simulates"):
             findings = findings.where(grade=["observed", "suspect"])
     found = _finding_lines(analysis, findings.where(key=page)) if findings else {}
     _show_rows(transcript, found, selected, analysis.case.info.has_times)
-    if page.stop < end:
-        following = analysis.rows([later]).row(0, named=True)
+    if transcript.later is not None:
+        following = analysis.row(transcript.later)
         show(link("Later rows", "conversation", **place(following, following["id"])))
     if transcript.branches.height:
         with st.expander(f"Rows on other branches ({transcript.branches.height}), which no check reads"):
@@ -51,7 +48,7 @@ def _finding_lines(analysis: Analysis, findings: FindingSet) -> dict[int, Markup
     lines: dict[int, Markup] = defaultdict(Markup)
     for finding in listed:
         others = [links[key] for key in finding["message_keys"][:MOST_CITED] if key != finding["key"]]
-        lines[finding["key"]] += finding_line(finding, others)
+        lines[finding["key"]] += finding_line(analysis, finding, others)
     return lines
 
 

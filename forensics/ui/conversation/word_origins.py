@@ -8,8 +8,7 @@ from markupsafe import Markup
 
 from forensics.analysis import Analysis
 from forensics.config.durations import in_words
-from forensics.requests.origins import NOT_FOUND, seen_in_words
-from forensics.text.search import Term, term_spans
+from forensics.config.wording import seen_in_words
 from forensics.ui.shell.address import parameter, set_parameters
 from forensics.ui.widgets.bubbles import bubble, rule
 from forensics.ui.widgets.marking import marked
@@ -21,17 +20,17 @@ _PER_PAGE = 15
 
 def show_origins(analysis: Analysis, key: int) -> None:
     """The earlier rows that share a reply's rare words."""
-    reply = analysis.rows([key]).row(0, named=True)
+    reply = analysis.row(key)
     rows, terms = analysis.provenance.origins(key)
     found = rows.to_dicts()
-    shared = [term for term in terms if any(term_spans(row["content"], [term]) for row in found)]
-    show(_with_terms(reply, shared, selected=True))
+    shared = [term for term in terms if any(analysis.provenance.word_spans(row["content"], [term]) for row in found)]
+    show(_with_terms(analysis, reply, shared, selected=True))
     if not found:
         notice("No earlier row of this user shares two of this reply's rare words.")
         return
     show(
         rule("Earlier rows that share its rare words, oldest first"),
-        *(_with_terms(row, terms, tags=_age(row) + " " + _visibility(row, "it")) for row in found),
+        *(_with_terms(analysis, row, terms, tags=_age(row) + " " + _visibility(row, "it")) for row in found),
     )
 
 
@@ -53,14 +52,14 @@ def show_trace(analysis: Analysis, user_id: str) -> None:
     scope = analysis if everyone else analysis.changed(user=user_id, tenant=parameter("tenant"))
     found = scope.provenance.trace(phrase or "")
     if found.verdict == "not_found":
-        notice(NOT_FOUND)
+        notice(found.NOT_FOUND)
         return
     verdict = Markup("<b>The {} said it first.</b> ").format(found.matches["role"][0])
     notice(
         verdict + " ".join(filter(None, [found.afterwards(), found.caveat()])), "warning" if found.is_loose else "info"
     )
     matches = found.matches.slice(page_offset(found.matches.height, _PER_PAGE, "trace"), _PER_PAGE)
-    rows = {row["key"]: row for row in analysis.rows(matches["key"].to_list()).to_dicts()}
+    rows = analysis.rows_by_key(matches["key"])
     bubbles = []
     for match in matches.to_dicts():
         tags = [user_link(match)] if everyone else []
@@ -69,12 +68,12 @@ def show_trace(analysis: Analysis, user_id: str) -> None:
             tags.append(badge("first", "current"))
         elif match["seen_basis"]:
             tags.append(_visibility(match, "the first row"))
-        bubbles.append(_with_terms(rows[match["key"]], found.terms, tags=Markup(" ").join(tags)))
+        bubbles.append(_with_terms(analysis, rows[match["key"]], found.terms, tags=Markup(" ").join(tags)))
     show(*bubbles)
 
 
-def _with_terms(row: Mapping[str, Any], terms: list[Term], tags: Markup | str = "", selected: bool = False) -> Markup:
-    return bubble(row, text=marked(row["content"], term_spans(row["content"], terms)), tags=tags, selected=selected)
+def _with_terms(analysis: Analysis, row: Mapping[str, Any], terms: list[Any], **looks: Any) -> Markup:
+    return bubble(row, text=marked(row["content"], analysis.provenance.word_spans(row["content"], terms)), **looks)
 
 
 def _age(row: Mapping[str, Any]) -> Markup:

@@ -9,24 +9,18 @@ from markupsafe import Markup
 
 from forensics.analysis import Analysis
 from forensics.charts.lanes import REPEATED
-from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
 from forensics.config.durations import in_words
-from forensics.config.profile import Profile
 from forensics.config.profile_files import SHIPPED
 from forensics.config.wording import counted
-from forensics.review.findings import FindingSet
+from forensics.results import FindingSet, Lane, TurnView
 from forensics.ui.widgets.markup import badge, excerpt, fold, muted, nowrap, row_link, share_bar, show, table
-from forensics.windows.comparison import TurnView
-from forensics.windows.descriptions import rule, title
-from forensics.windows.lanes import Lane
-from forensics.windows.ranges import DISAGREES, NO_EVIDENCE
 
 _MODELLED = "The export has no such ledger entries, so messages stand in for them. This raises no finding."
 
 
 def turn_headline(view: TurnView, profile_name: str) -> Markup:
-    wrong = [lane for lane in view.lanes if lane.status == DISAGREES and not lane.definition.intended]
-    unknown = sum(lane.status == NO_EVIDENCE for lane in view.lanes)
+    wrong = [lane for lane in view.lanes if lane.status == "disagrees" and not lane.definition.intended]
+    unknown = sum(lane.status == "no_evidence" for lane in view.lanes)
     if wrong:
         verb = "is" if len(wrong) == 1 else "are"
         verdict = f"{len(wrong)} of the app's {counted(len(view.lanes), 'part')} {verb} in another conversation."
@@ -39,12 +33,16 @@ def turn_headline(view: TurnView, profile_name: str) -> Markup:
 
 
 def repeated_items(
-    findings: FindingSet | None, exchange: range, view: TurnView, profile: Profile
+    analysis: Analysis, findings: FindingSet | None, exchange: range, view: TurnView
 ) -> set[tuple[str, str]]:
     """The old replies that an exchange serves again: their ids, with each part that puts such text in the prompt."""
     if findings is None:
         return set()
-    originals = [ids[-2] for ids in findings.where(kind=REPEAT_KINDS, key=exchange).frame()["message_ids"].to_list()]
+    profile = analysis.rules.profile
+    originals = [
+        ids[-2]
+        for ids in findings.where(kind=analysis.repeats.repeat_kinds, key=exchange).frame()["message_ids"].to_list()
+    ]
     return {
         (lane.name, original)
         for lane in view.lanes
@@ -55,8 +53,8 @@ def repeated_items(
 
 def show_items(view: TurnView, repeated: Collection[tuple[str, str]]) -> None:
     # Ledger lists come first: unlike the history, they cannot be read anywhere else.
-    lanes = sorted(view.lanes, key=lambda lane: (lane.status != DISAGREES, not lane.definition.reads_ledger))
-    show(*(_items(lane, view, repeated, is_open=lane is lanes[0] and lane.status == DISAGREES) for lane in lanes))
+    lanes = sorted(view.lanes, key=lambda lane: (lane.status != "disagrees", not lane.definition.reads_ledger))
+    show(*(_items(lane, view, repeated, is_open=lane is lanes[0] and lane.status == "disagrees") for lane in lanes))
     if view.side_lanes:
         st.caption("Lists kept apart from the definitions above:")
         show(*(_items(lane, view, repeated, is_open=False) for lane in view.side_lanes))
@@ -81,11 +79,8 @@ def show_totals(analysis: Analysis) -> None:
         judged = total["turns"] - total["no_evidence"]
         tone = "intended" if total["intended"] else "stale"
         return [
-            title(total["name"]),
-            muted(
-                rule(analysis.rules.profile.all_definitions[total["name"]])
-                + (", on purpose" if total["intended"] else "")
-            ),
+            analysis.definitions.title(total["name"]),
+            muted(analysis.definitions.rule(total["name"]) + (", on purpose" if total["intended"] else "")),
             badge("modelled", hint=_MODELLED) if total["basis"] == "modelled" else total["basis"],
             judged,
             share_bar(total["disagreeing"] / judged, tone) if judged else muted("no evidence"),
@@ -96,9 +91,9 @@ def show_totals(analysis: Analysis) -> None:
 
 
 def _status(lane: Lane) -> Markup:
-    if lane.status == DISAGREES:
+    if lane.status == "disagrees":
         return badge("intended", "intended") if lane.definition.intended else badge("disagrees", "stale")
-    return badge("no evidence") if lane.status == NO_EVIDENCE else badge("agrees", "current")
+    return badge("no evidence") if lane.status == "no_evidence" else badge("agrees", "current")
 
 
 def _items(lane: Lane, view: TurnView, repeated: Collection[tuple[str, str]], is_open: bool) -> Markup:

@@ -7,9 +7,7 @@ from functools import partial
 import streamlit as st
 
 from forensics.analysis import Analysis
-from forensics.exports.exporter import Format
-from forensics.exports.probe_files import inspect_samples, promptfoo_config
-from forensics.review.findings import FindingSet
+from forensics.results import FindingSet, Format
 
 _FILES: dict[Format, tuple[str, str, str]] = {
     "html": ("Report (HTML)", "report.html", "text/html"),
@@ -50,10 +48,10 @@ def probe_downloads(analysis: Analysis, finding: FindingSet) -> None:
         return
     st.subheader("Regression test", anchor=False)
     st.caption("This turn with its context, and a check that fails on the bad reply. It holds the conversation's text.")
-    about = f"Probes from {analysis.case.info.name}"
     with st.container(horizontal=True):
-        for label, content, name in (
-            ("For promptfoo", promptfoo_config(probes, about), "probes.yaml"),
-            ("For Inspect AI", inspect_samples(probes), "probes.jsonl"),
+        for label, format, name in (
+            ("For promptfoo", "promptfoo", "probes.yaml"),
+            ("For Inspect AI", "inspect", "probes.jsonl"),
         ):
+            content = analysis.documents.probes(probes, format)
             st.download_button(label, content, name, on_click="ignore", icon=":material/download:")

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import streamlit as st
 
 from forensics.analysis import Analysis
-from forensics.checks.registry import all_checks
 from forensics.config.errors import NoEvidenceError
 from forensics.config.vocabulary import GRADES
-from forensics.review.findings import FindingSet
+from forensics.results import FindingSet
 from forensics.ui.shell.address import parameter, set_parameters
 from forensics.ui.widgets.markup import notice
 
@@ -25,8 +24,8 @@ class Filters:
     of: str | None
 
     @classmethod
-    def from_address(cls) -> "Filters":
-        allowed = {"kind": all_checks(), "grade": GRADES, "verdict": _VERDICTS}
+    def from_address(cls, analysis: Analysis) -> "Filters":
+        allowed = {"kind": analysis.kinds, "grade": GRADES, "verdict": _VERDICTS}
         for name, values in allowed.items():
             if (value := parameter(name)) is not None and value not in values:
                 notice(f"The link's {name}, {value[:60]!r}, is not known, so that filter is off.", "warning")
@@ -52,10 +51,10 @@ class Filters:
             raise NoEvidenceError(f"Several users have that in their id, such as {users[0]} and {users[1]}. Type more.")
         return analysis.changed(user=users[0])
 
-    def show(self) -> None:
+    def show(self, analysis: Analysis) -> None:
         kind, grade, verdict, user = st.columns([3, 2, 2, 2])
         with kind:
-            _choice("Kind", "Every kind", self.kind, {name: check.title for name, check in all_checks().items()})
+            _choice("Kind", "Every kind", self.kind, {name: check.title for name, check in analysis.kinds.items()})
         with grade:
             _choice("Grade", "Every grade", self.grade, {name: name.capitalize() for name in GRADES})
         with verdict:

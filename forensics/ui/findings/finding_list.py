@@ -8,9 +8,8 @@ import streamlit as st
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
-from forensics.checks.registry import all_checks
 from forensics.config.wording import counted
-from forensics.review.findings import FindingSet
+from forensics.results import FindingSet
 from forensics.ui.findings.verdict_forms import verdict_badge, verdict_form, verdict_round
 from forensics.ui.shell.address import parameter, set_parameters
 from forensics.ui.widgets.finding_card import MOST_CITED, cited_links
@@ -29,7 +28,7 @@ def finding_list(analysis: Analysis, findings: FindingSet, total: int) -> None:
     everything = bulk.checkbox(f"Select all {total:,}", key=f"tick_all_{view}")
     links = cited_links(analysis, rows)
     with st.container(gap=None):
-        ticked = [row["id"] for row in rows if _line(row, links, view, everything)]
+        ticked = [row["id"] for row in rows if _line(analysis, row, links, view, everything)]
     count = total if everything else len(ticked)
     # A popover, so that the list does not move under the pointer at the first tick.
     with bulk.popover("Decide the selected", disabled=not count, key=f"bulk_{view}"):
@@ -47,7 +46,9 @@ def _page_in_address() -> int:
     return max(int(text), 1) if text.isdecimal() and len(text) < 10 else 1
 
 
-def _line(finding: Mapping[str, Any], links: Mapping[int, Markup], view: int, everything: bool) -> bool:
+def _line(
+    analysis: Analysis, finding: Mapping[str, Any], links: Mapping[int, Markup], view: int, everything: bool
+) -> bool:
     """Draws one finding, and tells whether it is ticked."""
     line = st.container(horizontal=True, vertical_alignment="center", key=f"listed_{finding['id']}")
     ticked = line.checkbox(
@@ -58,7 +59,7 @@ def _line(finding: Mapping[str, Any], links: Mapping[int, Markup], view: int, ev
         label_visibility="collapsed",
     )
     facts = (
-        Markup("<b>{}</b>").format(all_checks()[finding["kind"]].title),
+        Markup("<b>{}</b>").format(analysis.kinds[finding["kind"]].title),
         grade_badge(finding["grade"]),
         verdict_badge(finding["verdict"]),
         user_link(finding),

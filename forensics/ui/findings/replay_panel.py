@@ -11,12 +11,8 @@ from markupsafe import Markup
 from forensics.analysis import Analysis
 from forensics.config.errors import ForensicsError
 from forensics.config.fixes import FIXES
-from forensics.replay.endpoint import Endpoint, key_in_words
-from forensics.replay.experiment import DEFAULT_TRIALS
-from forensics.replay.plan import SEND_REPLIES, SWITCHES, Plan
-from forensics.replay.results import Replay
-from forensics.ui.shell.address import place
-from forensics.ui.shell.cases import is_exposed
+from forensics.results import Endpoint, Plan, Replay
+from forensics.ui.shell.address import is_exposed, place
 from forensics.ui.widgets.markup import excerpt, link, muted, notice, row_link, show, verbatim, when
 
 _MOST_REPLAYS = 5
@@ -44,18 +40,19 @@ def replay_panel(analysis: Analysis, finding: Mapping[str, Any]) -> None:
 
 
 def _set_up(analysis: Analysis, turn: int) -> None:
+    switches, usual = analysis.replays.switches, analysis.replays.default_switch
     switch = st.selectbox(
-        "The arms differ in", SWITCHES, SWITCHES.index(SEND_REPLIES), format_func=lambda name: FIXES[name].title
+        "The arms differ in", switches, switches.index(usual), format_func=lambda name: FIXES[name].title
     )
     planned = analysis.replays.plan(turn, switch)
-    _preview(planned)
+    _preview(planned, takes_prompt=switch == usual)
     with st.form("replay", enter_to_submit=False):
         address, name, count, heat = st.columns([3, 3, 2, 2])
         base_url = address.text_input("Endpoint", placeholder="An OpenAI-compatible base URL", key="replay_url")
         model = name.text_input("Model", key="replay_model")
-        trials = count.number_input("Trials per arm", 1, 20, DEFAULT_TRIALS)
+        trials = count.number_input("Trials per arm", 1, 20, analysis.replays.default_trials)
         temperature = heat.number_input("Temperature", 0.0, 2.0, 0.7, 0.1)
-        show(muted(f"The messages above leave the dashboard for that endpoint. {key_in_words()}"))
+        show(muted(f"The messages above leave the dashboard for that endpoint. {Endpoint.key_in_words()}"))
         is_asked = st.form_submit_button("Send", type="primary", icon=":material/send:")
     if is_asked:
         endpoint = Endpoint(base_url=base_url.strip(), model=model.strip(), temperature=temperature)
@@ -63,12 +60,12 @@ def _set_up(analysis: Analysis, turn: int) -> None:
             analysis.replays.run(planned, endpoint, trials)
 
 
-def _preview(planned: Plan) -> None:
+def _preview(planned: Plan, takes_prompt: bool) -> None:
     old = planned.old_answer
     answer = Markup("row {}").format(row_link(old["id"], old)) if old else "any earlier reply in the context"
     turn = row_link(planned.turn["id"], planned.turn)
     show(Markup("Turn {}. {} The old answer is {}.").format(turn, planned.basis_in_words, answer))
-    if planned.basis != "recorded" and planned.switch == SEND_REPLIES:
+    if planned.basis != "recorded" and takes_prompt:
         show(link("Paste the prompt that you captured", "requests", **place(planned.turn, planned.turn["id"])))
     with st.expander("What would be sent"):
         for column, (title, messages) in zip(st.columns(2), planned.arms.items(), strict=True):

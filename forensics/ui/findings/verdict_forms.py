@@ -8,11 +8,9 @@ import streamlit as st
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
-from forensics.checks.registry import all_checks
 from forensics.config.durations import in_words
 from forensics.config.wording import counted
-from forensics.review.findings import FindingSet
-from forensics.review.verdicts import Verdict
+from forensics.results import FindingSet, Verdict
 from forensics.ui.widgets.markup import badge, excerpt, muted, row_links, show, table, user_link, verbatim, when
 
 _MOST_LISTED = 200
@@ -67,7 +65,7 @@ def verdict_history(analysis: Analysis, finding: dict[str, Any]) -> None:
         show(verdict_badge(finding["verdict"]), reason, verbatim(finding["note"] or ""))
 
 
-def gone_verdicts(gone: pl.DataFrame) -> None:
+def gone_verdicts(analysis: Analysis, gone: pl.DataFrame) -> None:
     if gone.is_empty():
         return
     with st.expander(f"Verdicts whose finding has gone ({gone.height:,})"):
@@ -75,7 +73,7 @@ def gone_verdicts(gone: pl.DataFrame) -> None:
         rows = (
             [
                 verdict_badge(row["verdict"]) or badge("open"),
-                check.title if (check := all_checks().get(row["kind"])) else row["kind"],
+                check.title if (check := analysis.kinds.get(row["kind"])) else row["kind"],
                 user_link(row) + " " + row_links(row["message_ids"][:4], row),
                 excerpt(f"{row['profile']}, {in_words(row['gap_s'])}"),
                 verbatim(row["note"] or ""),

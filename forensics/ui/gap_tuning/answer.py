@@ -3,18 +3,18 @@
 import streamlit as st
 from markupsafe import Markup
 
+from forensics.analysis import Analysis
 from forensics.charts.gap_axis import READING_TONES
 from forensics.config.durations import spell_duration
 from forensics.config.wording import counted
-from forensics.exports.memo import memo_html
-from forensics.gaps.study import Change, GapStudy
+from forensics.results import Change, GapStudy
 from forensics.ui.gap_tuning.pause_list import go_to_unclear
 from forensics.ui.widgets.markup import muted, show
 
 _MEANINGS = {"continued": "continued the same conversation", "new": "began a new one", "unclear": "unclear"}
 
 
-def show_answer(study: GapStudy, change: Change) -> None:
+def show_answer(analysis: Analysis, study: GapStudy, change: Change) -> None:
     verdict = change.verdict
     with st.container(border=True, key="gap-answer"):
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -23,7 +23,7 @@ def show_answer(study: GapStudy, change: Change) -> None:
                 st.button("Mark the unclear pauses", type="primary", on_click=go_to_unclear)
             st.download_button(
                 "Download the memo",
-                lambda: memo_html(study, change.to_s),
+                lambda: analysis.documents.memo(study, change.to_s),
                 f"session-gap-{spell_duration(change.from_s)}-to-{spell_duration(change.to_s)}.html",
                 "text/html",
                 on_click="ignore",

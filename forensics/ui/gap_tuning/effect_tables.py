@@ -3,14 +3,14 @@
 import polars as pl
 import streamlit as st
 
+from forensics.analysis import Analysis
 from forensics.config.durations import in_words
 from forensics.config.wording import counted
-from forensics.gaps.study import GapStudy
+from forensics.results import GapStudy
 from forensics.ui.widgets.markup import excerpt, notice, show, table
-from forensics.windows.descriptions import title
 
 
-def show_effects(study: GapStudy, to_s: float) -> None:
+def show_effects(analysis: Analysis, study: GapStudy, to_s: float) -> None:
     at_each = [f"At {in_words(study.rules.gap_s)}", f"At {in_words(to_s)}"]
     st.caption(
         "A longer gap calls less context old, so it tends to find fewer faults. That alone does not make it better."
@@ -37,7 +37,13 @@ def show_effects(study: GapStudy, to_s: float) -> None:
     moved = definitions.filter(pl.col("before") != pl.col("after"))
     if moved.height:
         rows = [
-            (excerpt(title(row["name"])), row["basis"].capitalize(), row["before"], row["after"], row["turns"])
+            (
+                excerpt(analysis.definitions.title(row["name"])),
+                row["basis"].capitalize(),
+                row["before"],
+                row["after"],
+                row["turns"],
+            )
             for row in moved.to_dicts()
         ]
         show(table(["Part", "Basis", *at_each, "Of turns"], rows))

@@ -4,7 +4,7 @@ import streamlit as st
 
 from forensics.config.durations import in_words, spell_duration
 from forensics.config.errors import ForensicsError
-from forensics.gaps.study import Change, GapStudy
+from forensics.results import Change, GapStudy
 from forensics.ui.gap_tuning.answer import favoured_first
 from forensics.ui.widgets.markup import notice
 

@@ -1,15 +1,14 @@
 """Pauses with the messages on both sides, to read and to mark, and how each gap scores on what is known."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 import streamlit as st
 from markupsafe import Markup
 
 from forensics.charts.gap_axis import READING_TONES
 from forensics.config.durations import in_words
-from forensics.gaps.pauses import READINGS, Pause, PauseReading, Pauses
-from forensics.gaps.scoring import Score
-from forensics.gaps.study import Change, GapStudy
+from forensics.results import Change, GapStudy, Pause, PauseReading, Pauses, Score
 from forensics.ui.shell.address import set_parameters
 from forensics.ui.widgets.bubbles import bubble, side_by_side
 from forensics.ui.widgets.markup import badge, excerpt, muted, notice, show, table, user_link
@@ -29,7 +28,7 @@ def show_flips(study: GapStudy, change: Change) -> None:
     if change.tally.pauses:
         st.caption("Read a few, and say what each was. Your marks outrank the estimate, and are kept with the case.")
         shown: PauseReading | None = st.pills(
-            "Show only", READINGS, format_func=str.capitalize, key=_SHOWN, label_visibility="collapsed"
+            "Show only", get_args(PauseReading), format_func=str.capitalize, key=_SHOWN, label_visibility="collapsed"
         )
         list_pauses(study, change.flips, shown, "flips")
     else:

@@ -3,26 +3,25 @@
 import streamlit as st
 from markupsafe import Markup
 
-from forensics.case.library import save_profile
+from forensics.analysis import Analysis
 from forensics.config.durations import in_words, parse_duration
 from forensics.config.errors import ForensicsError
 from forensics.config.profile import Definition
 from forensics.config.profile_files import profile_toml
 from forensics.config.wording import counted
-from forensics.gaps.policy import USUAL_DURATION_S, WINDOWS, Policy, PolicyExample, Window
-from forensics.gaps.study import Change, GapStudy
+from forensics.library import save_profile
+from forensics.results import Change, GapStudy, Policy, PolicyExample, Window
 from forensics.ui.gap_tuning.answer import favoured_first
 from forensics.ui.shell.address import set_parameters
 from forensics.ui.widgets.bubbles import bubble
 from forensics.ui.widgets.markup import excerpt, muted, notice, nowrap, show, table, when
-from forensics.windows.descriptions import rule, title
 
 _DURATIONS_S = tuple(map(parse_duration, ("5m", "15m", "30m", "1h", "2h", "4h", "8h", "1d", "7d", "30d")))
 _TITLES: dict[Window, str] = {"session": "This session only", "envelope": "Envelope", "ttl": "Time to live"}
 _MOST_SURFACES = 20
 
 
-def show_policy(study: GapStudy, change: Change) -> None:
+def show_policy(analysis: Analysis, study: GapStudy, change: Change) -> None:
     gap_s = st.radio("Gap to keep", favoured_first(change), format_func=in_words, horizontal=True)
     surfaces = study.surfaces()
     if surfaces:
@@ -33,7 +32,9 @@ def show_policy(study: GapStudy, change: Change) -> None:
         )
     else:
         notice("A policy for each list needs a ledger: load one with the messages. The gap can still be saved.")
-    chosen = {kind: _surface(study, kind, reader, gap_s) for kind, reader in list(surfaces.items())[:_MOST_SURFACES]}
+    chosen = {
+        kind: _surface(analysis, study, kind, reader, gap_s) for kind, reader in list(surfaces.items())[:_MOST_SURFACES]
+    }
     if len(surfaces) > _MOST_SURFACES:
         st.caption(f"Not shown: {counted(len(surfaces) - _MOST_SURFACES, 'more kind')}. A profile's file can name any.")
 
@@ -53,17 +54,22 @@ def show_policy(study: GapStudy, change: Change) -> None:
         st.rerun()
 
 
-def _surface(study: GapStudy, kind: str, reader: tuple[str, Definition] | None, gap_s: float) -> Policy | None:
+def _surface(
+    analysis: Analysis, study: GapStudy, kind: str, reader: tuple[str, Definition] | None, gap_s: float
+) -> Policy | None:
     """None leaves the list as the profile has it."""
     key = f"policy-{study.case.info.evidence_id}-{study.case.info.ledger_kinds.index(kind)}"
-    duration_s = (reader and reader[1].duration) or USUAL_DURATION_S
+    duration_s = (reader and reader[1].duration) or study.usual_duration_s
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            now = f"Now: {rule(reader[1])}" if reader else "Not in the profile"
-            show(Markup("<b>{}</b><br>").format(excerpt(title(reader[0]) if reader else kind, 60)), muted(now))
+            now = f"Now: {analysis.definitions.rule(reader[0])}" if reader else "Not in the profile"
+            show(
+                Markup("<b>{}</b><br>").format(excerpt(analysis.definitions.title(reader[0]) if reader else kind, 60)),
+                muted(now),
+            )
             window = st.segmented_control(
                 "Policy",
-                WINDOWS,
+                list(_TITLES),
                 format_func=_TITLES.__getitem__,
                 key=key,
                 label_visibility="collapsed",
@@ -113,7 +119,7 @@ def _show_example(example: PolicyExample | None) -> None:
         (
             excerpt(entry["content"] or "", 110),
             nowrap(when(entry["created_at"])),
-            *("✓" if entry[window] else "" for window in WINDOWS),
+            *("✓" if entry[window] else "" for window in _TITLES),
         )
         for entry in example.entries.to_dicts()
     ]

@@ -8,10 +8,7 @@ from forensics.analysis import Analysis
 from forensics.charts.theme import local
 from forensics.config.durations import in_words, parse_duration, spell_duration
 from forensics.config.errors import ForensicsError
-from forensics.gaps.pause_cues import SHORTEST_PAUSE_S
-from forensics.gaps.scope import Segment
-from forensics.gaps.study import GapStudy
-from forensics.gaps.sweep import DEFAULT_GAPS_S
+from forensics.results import GapStudy
 from forensics.ui.shell.address import parameter, set_parameters
 from forensics.ui.widgets.markup import midnight, notice, zone
 
@@ -28,12 +25,12 @@ def ask_question(analysis: Analysis) -> tuple[GapStudy, float]:
     """The study of the chosen segment, and the proposed gap."""
     whole = analysis.gaps
     now_s = analysis.rules.gap_s
-    to_s = _proposed(now_s)
+    to_s = _proposed(whole, now_s)
     # The case is in each key, so that a choice made for one case is not applied to the next.
     prefix = f"gap-{analysis.case.info.evidence_id}"
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        _gap_choice("Current gap", "gap", now_s, None)
-        _gap_choice("Proposed gap", "to", to_s, now_s)
+        _gap_choice(whole, "Current gap", "gap", now_s, None)
+        _gap_choice(whole, "Proposed gap", "to", to_s, now_s)
         with st.popover("Segment", icon=":material/filter_alt:"):
             narrowed, segment = _narrow(analysis, prefix), _segment(whole, prefix)
         with st.popover("Weighing", icon=":material/balance:"):
@@ -59,28 +56,28 @@ def ask_question(analysis: Analysis) -> tuple[GapStudy, float]:
     return study, to_s
 
 
-def _proposed(now_s: float) -> float:
+def _proposed(study: GapStudy, now_s: float) -> float:
     if (given := parameter("to")) is not None:
         try:
-            if (to_s := parse_duration(given)) >= SHORTEST_PAUSE_S:
-                return to_s if to_s != now_s else _next_stop(now_s)
+            if (to_s := parse_duration(given)) >= study.shortest_pause_s:
+                return to_s if to_s != now_s else _next_stop(study, now_s)
         except ForensicsError:
             pass
         notice(f"The link's proposed gap, {given[:60]!r}, cannot be tried, so the default is shown.", "warning")
         set_parameters(to=None)
-    return _next_stop(now_s)
+    return _next_stop(study, now_s)
 
 
-def _next_stop(now_s: float) -> float:
-    return next((gap_s for gap_s in DEFAULT_GAPS_S if gap_s > now_s), DEFAULT_GAPS_S[-2])
+def _next_stop(study: GapStudy, now_s: float) -> float:
+    return next((gap_s for gap_s in study.usual_gaps_s if gap_s > now_s), study.usual_gaps_s[-2])
 
 
-def _gap_choice(label: str, name: str, gap_s: float, taken_s: float | None) -> None:
+def _gap_choice(study: GapStudy, label: str, name: str, gap_s: float, taken_s: float | None) -> None:
     key = f"gap-choice-{name}"
     st.session_state[key] = gap_s
     st.selectbox(
         label,
-        sorted({gap_s, *DEFAULT_GAPS_S, *map(parse_duration, ("25m", "35m", "40m", "50m"))} - {taken_s}),
+        sorted({gap_s, *study.usual_gaps_s, *map(parse_duration, ("25m", "35m", "40m", "50m"))} - {taken_s}),
         format_func=in_words,
         key=key,
         width=170,
@@ -99,7 +96,7 @@ def _narrow(analysis: Analysis, prefix: str) -> Analysis:
     )
 
 
-def _segment(study: GapStudy, prefix: str) -> Segment | None:
+def _segment(study: GapStudy, prefix: str) -> tuple[str, str] | None:
     values = study.segment_values()
     if (column := _optional("A column of the export", list(values), f"{prefix}-column", "None")) is None:
         return None
@@ -107,7 +104,7 @@ def _segment(study: GapStudy, prefix: str) -> Segment | None:
     value = st.selectbox(
         "Value", values[column], format_func=lambda text: text or "(blank)", key=key, persist_state="session"
     )
-    return Segment(column, value)
+    return column, value
 
 
 def _optional(label: str, options: list[str], key: str, nothing: str) -> str | None:

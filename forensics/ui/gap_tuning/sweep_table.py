@@ -5,9 +5,7 @@ import streamlit as st
 from forensics.charts.gap_axis import COSTS
 from forensics.charts.gap_figures import costs_figure, histogram_figure, sessions_figure
 from forensics.config.durations import in_words
-from forensics.gaps.pause_cues import SHORTEST_PAUSE_S
-from forensics.gaps.study import GapStudy, Sweep
-from forensics.gaps.sweep import DEFAULT_GAPS_S
+from forensics.results import GapStudy, Sweep
 from forensics.ui.gap_tuning.pause_list import list_pauses
 from forensics.ui.widgets.markup import chart, notice, show, table
 
@@ -16,7 +14,7 @@ _CHART, _POINT_GAP, _POINT_COST, _POINT_OPEN = "gap-costs", "gap-point", "gap-po
 
 def show_sweep(study: GapStudy, to_s: float) -> None:
     now_s = study.rules.gap_s
-    sweep = study.sweep([*DEFAULT_GAPS_S, now_s, to_s])
+    sweep = study.sweep([*study.usual_gaps_s, now_s, to_s])
     has_costs = sweep.unclear_share is not None
     st.markdown(
         "**Cut too soon:** the gap splits a conversation that went on, so the bot loses the thread.  \n"
@@ -72,7 +70,7 @@ def _show_point(study: GapStudy, sweep: Sweep) -> None:
         if cost == "cut_too_soon":
             list_pauses(study, study.pauses(gap_s), "continued", "point")
         else:
-            list_pauses(study, study.pauses(SHORTEST_PAUSE_S, gap_s), "new", "point")
+            list_pauses(study, study.pauses(study.shortest_pause_s, gap_s), "new", "point")
 
 
 def _show_numbers(study: GapStudy, sweep: Sweep) -> None:

@@ -3,14 +3,20 @@
 import streamlit as st
 from markupsafe import Markup
 
-from forensics.case.library import KeptCase, delete_case, kept_cases
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.saved_mapping import mapping_toml, with_saved_mapping
-from forensics.ingest.options import LoadOptions
+from forensics.library import (
+    FIRST_SAMPLE,
+    KeptCase,
+    case_names,
+    delete_case,
+    kept_cases,
+    samples,
+    shared_case,
+)
+from forensics.loading import Export
 from forensics.ui.load.draft import start_draft
 from forensics.ui.overview.guide import read_guide
-from forensics.ui.shell.address import link_parameters, parameter, set_parameters
-from forensics.ui.shell.cases import FIRST_SAMPLE, case_names, close_cases, open_case, opening_parameters, samples
+from forensics.ui.shell.address import link_parameters, opening_parameters, parameter, set_parameters
 from forensics.ui.widgets.markup import badge, excerpt, muted, show, when
 
 _RECENT = 8
@@ -64,21 +70,15 @@ def _open(case_id: str) -> None:
 
 
 def _reload(case_id: str) -> None:
-    """Starts from the way that the case was read, so that its findings keep their identity."""
     try:
-        info = open_case(case_id).info
+        info = shared_case(case_id).info
     except ForensicsError:  # reloading is the cure for a damaged case
         start_draft(replaces=case_id)
         return
-    # A column that was left out stays out, or every stream would be another.
-    mapped = {field for source in info.sources if source.table == "messages" for field in source.mapping}
-    left_out = {field: "" for field in ("tenant_id", "conversation_id") if field not in mapped}
-    options = LoadOptions(name=info.name, timezone=info.timezone, sample_users=info.sample_share, mapping=left_out)
-    start_draft(with_saved_mapping(options, mapping_toml(options, info).encode(), info.name), replaces=case_id)
+    start_draft(Export.like(info).options, replaces=case_id)
 
 
 def _delete(case_id: str) -> None:
-    close_cases()
     delete_case(case_id)
     start_draft()
     if parameter("case") == case_id:

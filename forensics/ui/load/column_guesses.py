@@ -9,8 +9,7 @@ from markupsafe import Markup
 
 from forensics.config.vocabulary import ROLES
 from forensics.config.wording import counted
-from forensics.ingest.columns.roles import SKIP
-from forensics.ingest.preview import Preview, TablePreview
+from forensics.results import Preview, TablePreview
 from forensics.ui.load.draft import Draft
 from forensics.ui.widgets.markup import badge, excerpt, muted, notice, show
 
@@ -27,6 +26,7 @@ _FIELD_TITLES = {
 }
 _MAIN_FIELDS = ("id", "user_id", "role", "kind", "content", "messages", "memory_id", "created_at")
 _DATE_ORDERS = {"day_first": "Day first: 01/02 is 1 February", "month_first": "Month first: 01/02 is 2 January"}
+_SKIP = "skip"
 _PER_LINE, _FEW_ROLES = 5, 2
 _MOST_SHOWN, _MOST_COLUMNS, _LONGEST_CELL = 12, 60, 500
 
@@ -117,15 +117,15 @@ def _ask_roles(seen: Preview, draft: Draft) -> None:
             label.text(value[:80] or "(empty)")
             choice.radio(
                 "Role",
-                [*ROLES, SKIP],
+                [*ROLES, _SKIP],
                 index=None,
-                format_func=lambda role: "Skip these rows" if role == SKIP else role.capitalize(),
+                format_func=lambda role: "Skip these rows" if role == _SKIP else role.capitalize(),
                 horizontal=True,
                 label_visibility="collapsed",
                 **draft.bound(f"role_{number}", draft.options.roles.get(value), partial(store, value)),
             )
         if len(unknown) > _FEW_ROLES:
-            skipped = {**draft.options.roles, **dict.fromkeys(unknown, SKIP)}
+            skipped = {**draft.options.roles, **dict.fromkeys(unknown, _SKIP)}
             st.button("Skip the rest", on_click=draft.change, kwargs={"roles": skipped})
 
 

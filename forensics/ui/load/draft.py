@@ -7,15 +7,15 @@ from typing import Any
 
 import streamlit as st
 
-from forensics.ingest.options import DEFAULT_OPTIONS, LoadOptions
-from forensics.ingest.preview import Preview
+from forensics import LoadOptions
+from forensics.results import Preview
 
 _DRAFT = "load_draft"
 
 
 @dataclass
 class Draft:
-    options: LoadOptions = DEFAULT_OPTIONS
+    options: LoadOptions = field(default_factory=LoadOptions)
     replaces: str | None = None  # the id of the case that is being reloaded
     side_tables: dict[str, str] = field(default_factory=dict)  # an upload's id to the table that it was said to hold
     previewed: tuple[str, Preview] | None = None  # with the fingerprint of what was read
@@ -37,5 +37,5 @@ def current_draft() -> Draft:
     return draft
 
 
-def start_draft(options: LoadOptions = DEFAULT_OPTIONS, replaces: str | None = None) -> None:
-    st.session_state[_DRAFT] = Draft(options, replaces)
+def start_draft(options: LoadOptions | None = None, replaces: str | None = None) -> None:
+    st.session_state[_DRAFT] = Draft(options or LoadOptions(), replaces)

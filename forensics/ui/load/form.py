@@ -7,19 +7,17 @@ from functools import partial
 
 import streamlit as st
 
-from forensics.case.library import case_folder, new_case_id
+from forensics import LoadOptions
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import listening
-from forensics.ingest.columns.saved_mapping import mapping_toml, with_saved_mapping
-from forensics.ingest.load import load_case
-from forensics.ingest.options import LoadOptions
-from forensics.ingest.preview import Preview, preview
+from forensics.library import case_folder, close_cases, new_case_id
+from forensics.loading import Export
+from forensics.results import Preview
 from forensics.ui.load.column_guesses import TABLE_TITLES, open_questions, show_preview
 from forensics.ui.load.draft import Draft, current_draft, start_draft
 from forensics.ui.load.outcome import remember_load
-from forensics.ui.load.source_picker import Export
-from forensics.ui.shell.address import set_parameters
-from forensics.ui.shell.cases import close_cases, opening_parameters
+from forensics.ui.load.source_picker import Picked
+from forensics.ui.shell.address import opening_parameters, set_parameters
 from forensics.ui.shell.sidebar import zones
 from forensics.ui.widgets.markup import muted, notice, show
 
@@ -39,9 +37,9 @@ _SHARES = (1.0, 0.5, 0.25, 0.1, 0.05, 0.01)
 _MAPPING_PROBLEM, _CANCELLED = "load_mapping_problem", "load_cancelled"
 
 
-def show_load_form(export: Export) -> None:
+def show_load_form(picked: Picked) -> None:
     draft = current_draft()
-    seen = _previewed(export, draft)
+    seen = _previewed(picked, draft)
     waiting_for = open_questions(seen, draft)
     # Above the preview, so that a clean export is one click with no scrolling.
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -51,28 +49,24 @@ def show_load_form(export: Export) -> None:
         if _without_answers(draft.options) != draft.options:
             st.button("Forget my answers", type="tertiary", on_click=_forget_answers, args=(draft,))
     if pressed and not waiting_for:
-        _load(export, draft)
+        _load(picked, draft)
     elif st.session_state.pop(_CANCELLED, False):
         notice("Cancelled. Unless it was already saving, the load has changed nothing.")
     show_preview(seen, draft)
-    _show_options(export, draft)
+    _show_options(picked, draft)
 
 
-def _previewed(export: Export, draft: Draft) -> Preview:
-    fingerprint = export.fingerprint(draft)
+def _previewed(picked: Picked, draft: Draft) -> Preview:
+    fingerprint = picked.fingerprint(draft)
     if draft.previewed is None or draft.previewed[0] != fingerprint:
-        try:
-            with export.opened(draft) as (sources, options):
-                seen = preview(sources, options)
-        except ForensicsError as error:
-            seen = Preview([], [str(error)])
+        seen = picked.export(draft).preview()
         if not seen.tables:
             return seen  # not kept, so that trying again finds a database that has come up
         draft.previewed = fingerprint, seen
     return draft.previewed[1]
 
 
-def _show_options(export: Export, draft: Draft) -> None:
+def _show_options(picked: Picked, draft: Draft) -> None:
     options = draft.options
     name, zone, encoding, share = st.columns(4)
     name.text_input(
@@ -101,17 +95,17 @@ def _show_options(export: Export, draft: Draft) -> None:
             "share", options.sample_users or 1.0, lambda kept: draft.change(sample_users=None if kept == 1 else kept)
         ),
     )
-    with st.expander("A saved mapping, and what each file holds" if export.uploads[1:] else "A saved mapping"):
+    with st.expander("A saved mapping, and what each file holds" if picked.uploads[1:] else "A saved mapping"):
         key = f"saved_mapping_{draft.token}"
         st.file_uploader("The file saved after an earlier load", key=key, on_change=_use_mapping, args=(draft, key))
-        if export.uploads[1:]:
-            _ask_what_files_hold(export, draft)
+        if picked.uploads[1:]:
+            _ask_what_files_hold(picked, draft)
     if problem := st.session_state.pop(_MAPPING_PROBLEM, None):
         notice(problem, "error")
 
 
-def _ask_what_files_hold(export: Export, draft: Draft) -> None:
-    for upload in export.uploads:
+def _ask_what_files_hold(picked: Picked, draft: Draft) -> None:
+    for upload in picked.uploads:
         name, choice = st.columns(2, vertical_alignment="center")
         name.text(upload.name)
         choice.selectbox(
@@ -131,7 +125,7 @@ def _use_mapping(draft: Draft, key: str) -> None:
     if saved := st.session_state[key]:
         _forget_answers(draft)
         try:
-            draft.options = with_saved_mapping(draft.options, saved.getvalue(), saved.name)
+            draft.options = Export(options=draft.options).with_mapping(saved.getvalue(), saved.name).options
         except ForensicsError as error:
             st.session_state[_MAPPING_PROBLEM] = str(error)
 
@@ -163,17 +157,18 @@ def _progress_in_place() -> Iterator[None]:
         raise
 
 
-def _load(export: Export, draft: Draft) -> None:
+def _load(picked: Picked, draft: Draft) -> None:
     case_id = draft.replaces or new_case_id()
+    export = picked.export(draft)
     try:
-        with _progress_in_place(), export.opened(draft) as (sources, options):
-            info = load_case(sources, case_folder(case_id), options)
+        with _progress_in_place():
+            info = export.load(case_folder(case_id))
     except ForensicsError as error:
         notice(str(error), "error")
         return
     if draft.replaces:
         close_cases()
-    remember_load(case_id, mapping_toml(draft.options, info))
+    remember_load(case_id, export.mapping(info))
     start_draft()
     set_parameters(**opening_parameters(case_id))
     st.rerun()

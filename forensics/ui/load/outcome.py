@@ -3,14 +3,13 @@
 import streamlit as st
 from markupsafe import Markup
 
-from forensics.case.case import Case
-from forensics.case.info import CaseInfo
-from forensics.case.rejected import rejected_rows
+from forensics.analysis import Analysis
 from forensics.config.errors import ForensicsError
 from forensics.config.wording import counted
+from forensics.library import samples, shared_case
+from forensics.results import Case, CaseInfo
 from forensics.ui.load.column_guesses import TABLE_TITLES, field_title
 from forensics.ui.shell.address import link_parameters, parameter
-from forensics.ui.shell.cases import open_case, samples
 from forensics.ui.widgets.markup import excerpt, muted, notice, show, table
 
 _LAST_LOAD = "last_load"
@@ -28,7 +27,7 @@ def show_load_report() -> None:
     if case_id is None or case_id in samples():
         return
     try:
-        case = open_case(case_id)
+        case = shared_case(case_id)
     except ForensicsError as error:
         notice(str(error), "error")
         return
@@ -64,7 +63,7 @@ def _show_rejected(case: Case) -> None:
         part = f"The first {_MOST_REJECTED:,}. The SQL page has them all." if total > _MOST_REJECTED else ""
         show(Markup("<b>{}</b> ").format(counted(total, "rejected row")), muted(part))
         st.dataframe(
-            rejected_rows(case, _MOST_REJECTED),
+            Analysis(case).rejected_rows(_MOST_REJECTED),
             hide_index=True,
             height=250 if total > 6 else "auto",
             column_config={"source": "Source", "place": "Place", "reason": "Reason", "raw": "The row"},

@@ -1,32 +1,28 @@
 """Where an export comes from: an upload, a path or a database."""
 
 import hashlib
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 from markupsafe import Markup
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from forensics.case.scratch import Scratch
-from forensics.config.errors import ForensicsError
-from forensics.ingest.options import LoadOptions, Source
+from forensics.library import case_names
+from forensics.loading import Export, Upload
 from forensics.ui.load.draft import Draft, current_draft, start_draft
-from forensics.ui.shell.cases import case_names, is_exposed
+from forensics.ui.shell.address import is_exposed
 from forensics.ui.widgets.markup import excerpt, notice
 
 UPLOAD, PATH, DATABASE = "Upload", "Path", "Database"
-_LONGEST_NAME_BYTES = 200
 
 
 @dataclass(frozen=True)
-class Export:
-    uploads: Sequence[UploadedFile] = ()
-    location: Source | None = None
+class Picked:
+    uploads: Sequence[Any] = ()
+    location: str | Path | None = None
     table: str | None = None
     query: str | None = None
 
@@ -39,24 +35,13 @@ class Export:
         facts = (files, self.location, self.table, self.query, draft.side_tables, replace(draft.options, name=None))
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
-    @contextmanager
-    def opened(self, draft: Draft) -> Iterator[tuple[list[Source], LoadOptions]]:
-        """The loader's arguments. Uploads are on disk only while this lasts."""
-        scratch = Scratch()
-        try:
-            sources: list[Source] = [] if self.location is None else [self.location]
-            sides: dict[str, Any] = {}
-            for number, upload in enumerate(self.uploads):
-                side = draft.side_tables.get(upload.file_id)
-                (sides.setdefault(side, []) if side else sources).append(_saved(upload, scratch.path / str(number)))
-            if not sources:
-                raise ForensicsError("One of the files must hold the messages. Add it, or change what a file holds.")
-            yield sources, replace(draft.options, table=self.table, query=self.query, **sides)
-        finally:
-            scratch.remove()
+    def export(self, draft: Draft) -> Export:
+        uploads = [Upload(file.name, file.getvalue(), draft.side_tables.get(file.file_id, "")) for file in self.uploads]
+        options = replace(draft.options, table=self.table, query=self.query)
+        return Export([] if self.location is None else [self.location], options, uploads)
 
 
-def choose_export() -> Export | None:
+def choose_export() -> Picked | None:
     draft = current_draft()
     if draft.replaces:
         _show_reloading(draft.replaces)
@@ -75,16 +60,16 @@ def _show_reloading(case_id: str) -> None:
         st.button("Keep it as it is", on_click=start_draft)
 
 
-def _upload(draft: Draft) -> Export | None:
+def _upload(draft: Draft) -> Picked | None:
     uploads = st.file_uploader(
         "CSV, Excel, JSON, Parquet, SQLite, DuckDB or a SQL dump, zipped or not. Several files make one case.",
         accept_multiple_files=True,
         key=f"uploads_{draft.token}",
     )
-    return Export(uploads=uploads) if uploads else None
+    return Picked(uploads=uploads) if uploads else None
 
 
-def _path(draft: Draft) -> Export | None:
+def _path(draft: Draft) -> Picked | None:
     path = st.text_input(
         "A file or folder on the machine that runs this dashboard. Best for large exports.",
         placeholder="~/exports/recent_messages.csv",
@@ -98,12 +83,12 @@ def _path(draft: Draft) -> Export | None:
     if not path:
         return None
     try:
-        return Export(location=Path(path).expanduser())
+        return Picked(location=Path(path).expanduser())
     except RuntimeError:  # ~name, with no such user
-        return Export(location=Path(path))
+        return Picked(location=Path(path))
 
 
-def _database(draft: Draft) -> Export | None:
+def _database(draft: Draft) -> Picked | None:
     with st.form(f"database_{draft.token}", border=False):
         left, right = st.columns([3, 1])
         url = left.text_input(
@@ -119,16 +104,4 @@ def _database(draft: Draft) -> Export | None:
     if url and "://" not in url:
         notice("That is not a database URL. It starts like postgresql://, mysql:// or sqlite:///.", "warning")
         return None
-    return Export(location=url, table=table or None, query=query or None) if url else None
-
-
-def _saved(upload: UploadedFile, folder: Path) -> Path:
-    """The name is kept, since it can say which table a file holds, but never as a way out of the folder."""
-    name = re.split(r"[/\\\0]", upload.name)[-1].encode(errors="replace")[-_LONGEST_NAME_BYTES:].decode(errors="ignore")
-    path = folder / (name if name.strip(".") else "upload")
-    try:
-        folder.mkdir()
-        path.write_bytes(upload.getvalue())
-    except OSError as error:
-        raise ForensicsError(f"Cannot store {path.name} to read it: {error.strerror}. Free some disk space.") from None
-    return path
+    return Picked(location=url, table=table or None, query=query or None) if url else None

@@ -7,7 +7,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
-from forensics.review.findings import FindingSet
+from forensics.results import FindingSet
 from forensics.ui.shell.address import parameter, set_parameters
 from forensics.ui.widgets.bubbles import bubble, side_by_side
 from forensics.ui.widgets.markup import grade_badge, link, muted, show, user_link
@@ -63,7 +63,7 @@ def show_ties(analysis: Analysis, ties: FindingSet, row: Mapping[str, Any] | Non
 
 def _show_tie(analysis: Analysis, tie: Mapping[str, Any]) -> None:
     keys = tie["message_keys"][:_MOST_ROWS]
-    rows = {row["key"]: row for row in analysis.rows(keys).to_dicts()}
+    rows = analysis.rows_by_key(keys)
     in_file = analysis.reader.in_file_order(keys) if analysis.rules.as_fetched else keys
     if in_file != keys:
         label, fetched = "As the query returned them", in_file

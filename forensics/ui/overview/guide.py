@@ -7,8 +7,8 @@ import streamlit as st
 from markupsafe import Markup
 from pydantic import BaseModel
 
+from forensics.library import samples
 from forensics.ui.shell.address import parameter
-from forensics.ui.shell.cases import samples
 from forensics.ui.widgets.markup import link, muted, show
 
 

@@ -8,9 +8,8 @@ import streamlit as st
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
-from forensics.checks.registry import all_checks
 from forensics.config.wording import counted
-from forensics.review.findings import FindingSet
+from forensics.results import FindingSet
 from forensics.ui.widgets.markup import (
     badge,
     grade_badge,
@@ -54,7 +53,7 @@ def show_found(analysis: Analysis, findings: FindingSet, kinds: pl.DataFrame) ->
     links = {row["key"]: owned_row_link(row) for row in analysis.rows(worst["key"].to_list()).to_dicts()}
     rows = (
         [
-            _name(kind) + Markup("<br>") + muted(Markup("{} {}").format(kind["summary"], links[kind["key"]])),
+            _name(analysis, kind) + Markup("<br>") + muted(Markup("{} {}").format(kind["summary"], links[kind["key"]])),
             grade_badge(kind["grade"]),
             kind["findings"],
             kind["users"],
@@ -86,7 +85,7 @@ def show_simulated(analysis: Analysis, kinds: pl.DataFrame) -> None:
 
     rows = (
         [
-            _name(kind) + Markup("<br>") + muted(all_checks()[kind["kind"]].meaning),
+            _name(analysis, kind) + Markup("<br>") + muted(analysis.kinds[kind["kind"]].meaning),
             nowrap(rate(kind)),
             kind["findings"],
         ]
@@ -95,15 +94,15 @@ def show_simulated(analysis: Analysis, kinds: pl.DataFrame) -> None:
     show(table(["Kind", "Rate", "Findings"], rows))
 
 
-def show_checks(findings: FindingSet) -> None:
+def show_checks(analysis: Analysis, findings: FindingSet) -> None:
     for run in findings.runs:
         if run.status == "failed":
-            notice(f"The check “{all_checks()[run.kind].title}” crashed, so it shows nothing: {run.reason}", "error")
+            notice(f"The check “{analysis.kinds[run.kind].title}” crashed, so it shows nothing: {run.reason}", "error")
     if skipped := [run for run in findings.runs if run.status == "skipped"]:
         st.subheader("Checks that could not run", anchor=False)
         reasons: dict[str, list[str]] = {}
         for run in skipped:
-            reasons.setdefault(run.reason or "", []).append(all_checks()[run.kind].title)
+            reasons.setdefault(run.reason or "", []).append(analysis.kinds[run.kind].title)
         show(
             table(
                 ["Why not", "No evidence either way for"],
@@ -112,8 +111,8 @@ def show_checks(findings: FindingSet) -> None:
         )
 
 
-def _name(kind: Mapping[str, Any]) -> Markup:
-    return link(Markup("<b>{}</b>").format(all_checks()[kind["kind"]].title), "findings", kind=kind["kind"])
+def _name(analysis: Analysis, kind: Mapping[str, Any]) -> Markup:
+    return link(Markup("<b>{}</b>").format(analysis.kinds[kind["kind"]].title), "findings", kind=kind["kind"])
 
 
 def _trend(counts: Sequence[int], tone: str) -> Markup:

@@ -7,14 +7,9 @@ import streamlit as st
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
-from forensics.checks.registry import all_checks
-from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
 from forensics.config.durations import in_words
-from forensics.config.wording import counted
-from forensics.requests.origins import seen_in_words
-from forensics.review.findings import FindingSet
-from forensics.review.repeat_study import Side
-from forensics.text.comparing import shared_word_spans
+from forensics.config.wording import counted, seen_in_words
+from forensics.results import FindingSet, Side
 from forensics.ui.widgets.bubbles import bubble, side_by_side
 from forensics.ui.widgets.finding_card import finding_card
 from forensics.ui.widgets.marking import marked
@@ -28,7 +23,7 @@ _RUN_ROWS_SHOWN = 3
 
 def show_finding(analysis: Analysis, finding: dict[str, Any]) -> None:
     with st.container(border=True):
-        if finding["kind"] in REPEAT_KINDS:
+        if finding["kind"] in analysis.repeats.repeat_kinds:
             show(_repeat(analysis, finding))
         elif finding["kind"] == "stuck_reply":
             show(_run(analysis, finding))
@@ -59,8 +54,8 @@ def show_templates(analysis: Analysis, findings: FindingSet) -> None:
     show(table(["Stock phrase", "Times sent again", "Conversations", "First repeat"], rows))
 
 
-def _title(finding: dict[str, Any], *badges: Markup) -> Markup:
-    title = link(all_checks()[finding["kind"]].title, "findings", finding=finding["id"])
+def _title(analysis: Analysis, finding: dict[str, Any], *badges: Markup) -> Markup:
+    title = link(analysis.kinds[finding["kind"]].title, "findings", finding=finding["id"])
     return Markup("<p style='margin-bottom:0.4rem'><b>{}</b> {} &nbsp;{} &nbsp;{}</p>").format(
         title, Markup(" ").join(badges), user_link(finding), muted(when(finding["at"]))
     )
@@ -86,13 +81,13 @@ def _repeat(analysis: Analysis, finding: dict[str, Any]) -> Markup:
         again += muted(f" and {more:,} more") if more else ""
     columns = _side("Original", original, repeat), _side("Repeat", repeat, original)
     described = Markup("<p style='margin-bottom:0.4rem'>{}</p>").format(" · ".join(facts))
-    return _title(finding, *badges) + described + side_by_side(*columns) + again
+    return _title(analysis, finding, *badges) + described + side_by_side(*columns) + again
 
 
 def _side(label: str, side: Side, other: Side) -> Markup:
     content = side.reply["content"]
     prompt = bubble(side.prompt, clipped=True) if side.prompt else Markup()
-    text = marked(content, shared_word_spans(content, side.sentence, other.sentence))
+    text = marked(content, side.shared_spans(other))
     return muted(label) + prompt + bubble(side.reply, text=text)
 
 
@@ -114,4 +109,4 @@ def _run(analysis: Analysis, finding: dict[str, Any]) -> Markup:
     if finding["severity"] != "high":
         badges.append(badge("only a greeting or sign-off"))
     later = muted("It goes on in ") + row_links(rest, finding) if rest else Markup()
-    return _title(finding, *badges) + side_by_side(*columns) + later
+    return _title(analysis, finding, *badges) + side_by_side(*columns) + later

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from forensics.analysis import Analysis
 from forensics.charts import theme
 from forensics.charts.repeat_rates import CAUSE_NAMES, rates_figure
-from forensics.review.repeat_rates import Change, Rate
+from forensics.results import Rate, RateChange
 from forensics.ui.widgets.markup import badge, chart, muted, notice, nowrap, show, table, zone
 
 _VERDICTS = {"rose": ("rose", "stale"), "fell": ("fell", "current"), "unclear": ("no clear change", "neutral")}
@@ -60,6 +60,6 @@ def _rate(rate: Rate) -> Markup:
     return Markup("<b>{}</b><br>{}").format(f"{rate.share:.2%}", nowrap(spread))
 
 
-def _change(found: Change) -> Markup:
+def _change(found: RateChange) -> Markup:
     spread = muted(f"{found.low * 100:+.2f} to {found.high * 100:+.2f}")
     return Markup("{}<br>{}").format(badge(*_VERDICTS[found.direction]), nowrap(spread))

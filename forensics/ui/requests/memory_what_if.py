@@ -8,7 +8,6 @@ from markupsafe import Markup
 
 from forensics.analysis import Analysis
 from forensics.config.durations import MICROS, in_words, parse_duration, to_micros
-from forensics.memory.what_if import DEFAULT_PENALTY, VARIANTS
 from forensics.ui.widgets.markup import badge, excerpt, muted, notice, row_link, show, table, user_link
 from forensics.ui.widgets.paging import page_offset
 
@@ -40,7 +39,7 @@ def show_memory(analysis: Analysis, key: int | None) -> None:
         "Penalty for resembling the last two exchanges",
         0.0,
         1.0,
-        DEFAULT_PENALTY,
+        study.default_penalty,
         0.05,
         format="percent",
         key="penalty",
@@ -59,7 +58,7 @@ def show_memory(analysis: Analysis, key: int | None) -> None:
     totals = study.totals(cooldown_s, penalty).select(
         "variant", "longest", "long_streaks", "memories", "retrievals", "unknown"
     )
-    show(table(headers, [[VARIANTS[variant], *numbers] for variant, *numbers in totals.rows()]))
+    show(table(headers, [[analysis.memory.variant_titles[variant], *numbers] for variant, *numbers in totals.rows()]))
     show(muted(" ".join(facts.unknowns)))
     _show_turns(analysis, study.around(key, cooldown_s, penalty), facts.variants)
 
@@ -72,7 +71,7 @@ def _show_streaks(analysis: Analysis) -> None:
         return
     place = st.container()
     shown = streaks.slice(page_offset(streaks.height, _STREAKS_PER_PAGE, "streaks"), _STREAKS_PER_PAGE)
-    turns = {row["key"]: row for row in analysis.rows(shown["key"].to_list()).to_dicts()}
+    turns = analysis.rows_by_key(shown["key"])
     rows = [
         [
             excerpt(streak["content"] or streak["memory_id"], 90),
@@ -118,7 +117,7 @@ def _show_turns(analysis: Analysis, winners: pl.DataFrame, variants: list[str]) 
     ]
     show(
         Markup("<p style='margin:0.6rem 0 0'><b>Turn by turn</b> for {}</p>").format(user_link(turns[0])),
-        table(["The user wrote", *(VARIANTS[variant] for variant in variants)], rows),
+        table(["The user wrote", *(analysis.memory.variant_titles[variant] for variant in variants)], rows),
     )
 
 

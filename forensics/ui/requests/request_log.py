@@ -7,9 +7,7 @@ from markupsafe import Markup
 
 from forensics.analysis import Analysis
 from forensics.charts.history_lengths import lengths_figure
-from forensics.checks.registry import all_checks
 from forensics.config.wording import counted
-from forensics.requests.window_fit import length_in_words
 from forensics.ui.shell.address import set_parameters
 from forensics.ui.shell.place import follow_click, go_to
 from forensics.ui.widgets.finding_card import finding_line
@@ -25,7 +23,7 @@ _MOST_IDS = 50
 
 
 def show_sent(analysis: Analysis, key: int | None) -> None:
-    kinds = [kind for kind, check in all_checks().items() if check.family == "requests"]
+    kinds = [kind for kind, check in analysis.kinds.items() if check.family == "requests"]
     scanned = analysis.scan([*kinds, "cross_user_leak"])
     # A leak that cites the ledger was not found in a request.
     findings = scanned.where(grade=["observed", "suspect"], ledger_keys=[[]])
@@ -35,10 +33,10 @@ def show_sent(analysis: Analysis, key: int | None) -> None:
     _show_unchecked(analysis)
     for run in scanned.runs:
         if run.status == "failed":
-            notice(f"The check “{all_checks()[run.kind].title}” failed: {run.reason}", "error")
+            notice(f"The check “{analysis.kinds[run.kind].title}” failed: {run.reason}", "error")
     if key is None:
         return
-    turn = analysis.rows([analysis.sent.turn_of(key)]).row(0, named=True)
+    turn = analysis.row(analysis.sent.turn_of(key))
     here = [
         found
         for found in findings.where(stream=[turn["stream"]]).frame(_MOST_LISTED).to_dicts()
@@ -57,7 +55,7 @@ def show_sent(analysis: Analysis, key: int | None) -> None:
         f"{counted(findings.count(), 'finding')} in the requests",
         list(by_id),
         format_func=lambda name: (
-            f"{all_checks()[by_id[name]['kind']].title} · {by_id[name]['user_id'][:30]} · {when(by_id[name]['at'])}"
+            f"{analysis.kinds[by_id[name]['kind']].title} · {by_id[name]['user_id'][:30]} · {when(by_id[name]['at'])}"
         ),
         placeholder="Go to one" if by_id else "Nothing that was sent disagrees with the store",
         disabled=not by_id,
@@ -82,7 +80,7 @@ def show_sent(analysis: Analysis, key: int | None) -> None:
         Markup("<p style='margin:0 0 0.3rem'>{} · {}</p>").format(
             owned_row_link(turn), muted(when(turn["created_at"]))
         ),
-        *map(finding_line, here),
+        *(finding_line(analysis, finding) for finding in here),
     )
     show_model_view(analysis, turn["key"])
 
@@ -118,10 +116,10 @@ def show_window(analysis: Analysis) -> None:
     st.caption(
         "A full window left older rows out, so its length shows the app's limit. Click a bar to open an example."
     )
-    examples = {row["key"]: row for row in analysis.rows(plateaus["key"].to_list()).to_dicts()}
+    examples = analysis.rows_by_key(plateaus["key"])
     rows = [
         [
-            length_in_words(each["rows"], each["exchanges"]),
+            each["length"],
             each["requests"],
             when(each["first_at"]),
             when(each["last_at"]),

@@ -52,6 +52,16 @@ def href(page: str, **values: str | None) -> str:
     return f"./{'' if page == 'overview' else page}?{urlencode(link_parameters(**values))}"
 
 
+def opening_parameters(case_id: str) -> dict[str, str | None]:
+    """The address of a case just chosen: nothing of the previous case stays in it but the time zone."""
+    return {name: None for name in st.query_params if name != "tz"} | {"case": case_id}
+
+
+def is_exposed() -> bool:
+    """Whether other machines can reach the dashboard, which turns off loading by path or URL, and replay."""
+    return st.get_option("server.address") not in ("127.0.0.1", "localhost", "::1")
+
+
 def _remember() -> None:
     st.session_state[_REMEMBERED] = {
         name: st.query_params[name] for name in SETTINGS + PLACE if name in st.query_params

@@ -10,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 from forensics.analysis import Analysis
 from forensics.config.selection import Selection
 from forensics.config.wording import counted
-from forensics.review.findings import FindingSet
+from forensics.results import FindingSet
 from forensics.ui.shell.address import PLACE, parameter, place, set_parameters
 from forensics.ui.widgets.markup import notice
 
@@ -18,7 +18,7 @@ _KEY = "place_key"
 
 
 def go_to(analysis: Analysis, key: int) -> None:
-    row = analysis.rows([key]).row(0, named=True)
+    row = analysis.row(key)
     # An export may use an id twice in a conversation, and the address can only name the first.
     st.session_state[_KEY] = key
     set_parameters(**place(row, row["id"]))

@@ -9,15 +9,14 @@ from pathlib import Path
 import streamlit as st
 
 from forensics.analysis import Analysis
-from forensics.case.library import saved_profiles
 from forensics.config.durations import in_words, parse_duration, spell_duration
 from forensics.config.errors import ForensicsError
 from forensics.config.fixes import FIXES
 from forensics.config.profile_files import SHIPPED
 from forensics.config.settings import DEFAULT_SEMANTIC_MODEL, Settings
 from forensics.config.wording import counted
-from forensics.ui.shell.address import PLACE, parameter, set_parameters
-from forensics.ui.shell.cases import FIRST_SAMPLE, case_names, open_case, opening_parameters, samples
+from forensics.library import FIRST_SAMPLE, case_names, samples, saved_profiles, shared_case
+from forensics.ui.shell.address import PLACE, opening_parameters, parameter, set_parameters
 from forensics.ui.widgets.markup import notice
 
 _GAP_STOPS = "1m 2m 3m 5m 10m 15m 20m 25m 30m 35m 40m 45m 50m 1h 1h30m 2h 3h 4h 6h 8h 12h 1d 2d 3d 7d"
@@ -56,7 +55,7 @@ def show_sidebar() -> None:
 
 
 def _analysis(case_id: str) -> Analysis:
-    case = open_case(case_id)
+    case = shared_case(case_id)
     profiles: dict[str, str | Path] = {name: name for name in SHIPPED} | dict(saved_profiles())
     default = _NO_PROFILE
     if case_id in samples() and (own := samples()[case_id] / "profile.toml").is_file():

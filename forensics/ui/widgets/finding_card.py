@@ -6,7 +6,6 @@ from typing import Any
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
-from forensics.checks.registry import all_checks
 from forensics.ui.shell.address import place
 from forensics.ui.widgets.bubbles import bubble
 from forensics.ui.widgets.markup import badge, excerpt, grade_badge, link, muted, row_link, show, table, user_link, when
@@ -24,9 +23,9 @@ _FAMILY_PAGES = {
 
 def finding_card(analysis: Analysis, finding: Mapping[str, Any]) -> None:
     """`finding` is a row of a FindingSet."""
-    check = all_checks()[finding["kind"]]
+    check = analysis.kinds[finding["kind"]]
     cited = finding["message_keys"][:_MOST_ROWS]
-    rows = {row["key"]: row for row in analysis.rows([*cited, finding["key"]]).to_dicts()}
+    rows = analysis.rows_by_key([*cited, finding["key"]])
     anchor = rows[finding["key"]]
     evidence = [
         bubble(rows[key], tags=user_link(rows[key]) if rows[key]["stream"] != anchor["stream"] else "") for key in cited
@@ -58,9 +57,9 @@ def cited_links(analysis: Analysis, findings: Sequence[Mapping[str, Any]]) -> di
     return {row["key"]: row_link(row["id"], row) for row in cited.iter_rows(named=True)}
 
 
-def finding_line(finding: Mapping[str, Any], see_also: Sequence[Markup] = ()) -> Markup:
+def finding_line(analysis: Analysis, finding: Mapping[str, Any], see_also: Sequence[Markup] = ()) -> Markup:
     """A finding in one line, leading to its page."""
-    title = link(all_checks()[finding["kind"]].title, "findings", finding=finding["id"])
+    title = link(analysis.kinds[finding["kind"]].title, "findings", finding=finding["id"])
     rows = muted("See ") + Markup(" ").join(see_also) if see_also else ""
     return Markup("<div>{} {} · {} {}</div>").format(
         grade_badge(finding["grade"]), title, muted(finding["summary"]), rows

@@ -1,12 +1,15 @@
 """What the model saw at one turn, beside the stored transcript."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import streamlit as st
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
 from forensics.config.errors import ForensicsError
 from forensics.config.wording import counted
-from forensics.requests.sent import Block, Line, ModelView, Row, SentMessage
+from forensics.results import Block, Line, ModelView, SentMessage
 from forensics.ui.widgets.bubbles import LONGEST_SHOWN, bubble, rule, side_by_side
 from forensics.ui.widgets.markup import badge, excerpt, fold, muted, notice, owned_row_link, row_link, show, verbatim
 
@@ -82,7 +85,7 @@ def _mark(mark: str, label: str | None = None) -> Markup:
     return badge(label or mark, *_MARKS[mark])
 
 
-def _line(line: Line, turn: Row) -> Markup:
+def _line(line: Line, turn: Mapping[str, Any]) -> Markup:
     if line.skipped:
         return rule(muted(f"{counted(line.skipped, 'more row')} missing"), "stale")
     is_turn = bool(line.stored and line.stored["key"] == turn["key"])
@@ -102,7 +105,7 @@ def _origin(message: SentMessage | None) -> Markup:
     return _hole(muted(meaning) + links, tone)
 
 
-def _sent(message: SentMessage, turn: Row) -> Markup:
+def _sent(message: SentMessage, turn: Mapping[str, Any]) -> Markup:
     tags = [_mark(mark) for mark in message.marks]
     if message.makes_calls:
         tags.append(muted(counted(message.makes_calls, "tool call")))
@@ -116,7 +119,7 @@ def _sent(message: SentMessage, turn: Row) -> Markup:
     )
 
 
-def _block(block: Block, turn: Row) -> Markup:
+def _block(block: Block, turn: Mapping[str, Any]) -> Markup:
     tags = [] if block.basis == "recorded" else [badge("modelled", hint="Messages stand in for the missing ledger.")]
     if block.value is not None:
         tags.append(badge(f"turn {block.value}"))

@@ -3,16 +3,14 @@
 import streamlit as st
 
 from forensics.analysis import Analysis
-from forensics.case.library import save_profile
-from forensics.checks.registry import all_checks
 from forensics.config.errors import ForensicsError
 from forensics.config.fixes import CLOSING_FIXES, FIXES
 from forensics.config.profile import Profile
 from forensics.config.profile_files import SHIPPED, parse_profile, profile_toml
 from forensics.config.questionnaire import QUESTIONS, Answer, answer_in, profile_from_answers
+from forensics.library import save_profile
 from forensics.ui.shell.address import set_parameters
 from forensics.ui.widgets.markup import badge, muted, notice, show, table
-from forensics.windows.descriptions import title
 
 _YES_NO = {None: "Don't know", True: "Yes", False: "No"}
 
@@ -51,7 +49,7 @@ def describe_your_app(analysis: Analysis) -> None:
     with st.container(horizontal=True):
         replies = _yes_or_no("Are the assistant's turns sent to the model?", replies)
         ties = _yes_or_no("Is history ordered by id when times are equal?", ties)
-    answers = {name: _ask(name, answer_in(current, name)) for name in QUESTIONS}
+    answers = {name: _ask(analysis, name, answer_in(current, name)) for name in QUESTIONS}
     own_name = current.name if current and current.name not in SHIPPED else "my-app"
     name = st.text_input("Name of the profile", own_name, max_chars=40, width=300)
     try:
@@ -78,11 +76,13 @@ def _yes_or_no(question: str, known: bool | None) -> bool | None:
     return next(value for value, words in _YES_NO.items() if words == answer)
 
 
-def _ask(name: str, known: Answer) -> Answer:
+def _ask(analysis: Analysis, name: str, known: Answer) -> Answer:
     question = QUESTIONS[name]
     kind, amount, scope = st.columns([5, 2, 3], vertical_alignment="bottom")
     options = list(question.choices)
-    choice = kind.selectbox(f"**{title(name)}.** {question.text}", options, index=options.index(known.choice))
+    choice = kind.selectbox(
+        f"**{analysis.definitions.title(name)}.** {question.text}", options, index=options.index(known.choice)
+    )
     template = question.choices[choice]
     limit = ""
     if template.size is not None or template.duration is not None:
@@ -98,8 +98,8 @@ def _show_effect(before: Analysis, after: Analysis) -> None:
     without, with_fixes = before.scan().simulated_counts(), after.scan().simulated_counts()
     rows = []
     for kind, definition in without | with_fixes:
-        name = all_checks()[kind].title
-        part = muted(f" {title(definition)}") if kind == "stale_context" and definition else ""
+        name = before.kinds[kind].title
+        part = muted(f" {before.definitions.title(definition)}") if kind == "stale_context" and definition else ""
         left = with_fixes.get((kind, definition), 0)
         rows.append([name + part, without.get((kind, definition), 0), left, "" if left else badge("gone", "current")])
     headers = ["Simulated across the case", "Before", "Now", ""]

@@ -1,0 +1,61 @@
+"""The types of what `Analysis` and `Export` return, for pages and commands. It holds no functions."""
+
+from forensics.case.case import Case
+from forensics.case.info import CaseInfo
+from forensics.console.queries import Answer
+from forensics.exports.digest import Digest
+from forensics.exports.exporter import Format
+from forensics.gaps.pauses import Pause, PauseReading, Pauses
+from forensics.gaps.policy import Policy, PolicyExample, Window
+from forensics.gaps.scoring import Score
+from forensics.gaps.study import Change, GapStudy, Sweep
+from forensics.ingest.preview import Preview, TablePreview
+from forensics.replay.endpoint import Endpoint
+from forensics.replay.plan import Plan
+from forensics.replay.results import Replay
+from forensics.requests.origins import Trace
+from forensics.requests.sent import Block, Line, ModelView, SentMessage
+from forensics.review.findings import FindingSet
+from forensics.review.repeat_rates import Change as RateChange
+from forensics.review.repeat_rates import Rate
+from forensics.review.repeat_study import Side
+from forensics.review.verdicts import Verdict
+from forensics.timeline.reader import Transcript
+from forensics.windows.comparison import TurnView
+from forensics.windows.lanes import Lane
+
+__all__ = [
+    "Answer",
+    "Block",
+    "Case",
+    "CaseInfo",
+    "Change",
+    "Digest",
+    "Endpoint",
+    "FindingSet",
+    "Format",
+    "GapStudy",
+    "Lane",
+    "Line",
+    "ModelView",
+    "Pause",
+    "PauseReading",
+    "Pauses",
+    "Plan",
+    "Policy",
+    "PolicyExample",
+    "Preview",
+    "Rate",
+    "RateChange",
+    "Replay",
+    "Score",
+    "SentMessage",
+    "Side",
+    "Sweep",
+    "TablePreview",
+    "Trace",
+    "Transcript",
+    "TurnView",
+    "Verdict",
+    "Window",
+]

@@ -5,6 +5,7 @@ import streamlit as st
 from forensics.charts.activity import activity_figure
 from forensics.ui.conversation.transcript import show_transcript
 from forensics.ui.conversation.word_origins import show_origins, show_trace
+from forensics.ui.shell import linked
 from forensics.ui.shell.place import addressed_row, choose_stream, first_to_look_at, follow_click
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.bubbles import bubble
@@ -12,7 +13,6 @@ from forensics.ui.widgets.markup import chart, heading, notice, show, zone
 from forensics.ui.widgets.model_view import show_model_view
 from forensics.ui.widgets.profile_editor import fix_switches
 from forensics.ui.widgets.search import show_matching_rows
-from forensics.ui.widgets.views import choose_view
 
 SHOWN_WHOLE = 10
 VIEWS = {
@@ -34,7 +34,7 @@ is_short = stream["end_key"] - stream["first_key"] <= SHOWN_WHOLE
 transcript = analysis.reader.transcript(stream["first_key"] if is_short else key)
 timeline_slot = st.container()
 
-view = choose_view(VIEWS, "conversation_view")
+view = linked.view(VIEWS)
 if findings is None and view == "transcript":
     st.caption("Findings appear here once the case has been scanned, which the Overview page does.")
 on_page = transcript.rows.filter(key=key).row(0, named=True)
@@ -54,7 +54,7 @@ elif view == "origins":
     notice("Choose a reply in the transcript or on the timeline.")
 elif view == "trace":
     show_trace(analysis, stream["user_id"])
-elif text := st.text_input("Search this conversation", type="search"):
+elif text := linked.text("Search this conversation", "search", type="search"):
     show_matching_rows(analysis, text, range(stream["first_key"], stream["end_key"]))
 
 if analysis.case.info.has_times:

@@ -11,12 +11,12 @@ from forensics.ui.definitions.definition_tables import (
     show_totals,
     turn_headline,
 )
+from forensics.ui.shell import linked
 from forensics.ui.shell.place import addressed_row, choose_stream, first_to_look_at, follow_click, go_to
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.bubbles import bubble
 from forensics.ui.widgets.markup import chart, heading, notice, show, zone
 from forensics.ui.widgets.profile_editor import describe_your_app, fix_switches
-from forensics.ui.widgets.views import choose_view
 
 VIEWS = {
     "turn": "At this turn",
@@ -30,7 +30,7 @@ VIEWS = {
 heading("Definitions", "Each part of an app decides for itself what “current” means. See which reach too far back.")
 analysis = current_analysis()
 analysis.case.require_times()
-chosen = choose_view(VIEWS, "definitions_view")
+chosen = linked.view(VIEWS)
 if chosen == "describe":
     describe_your_app(analysis)
     st.stop()
@@ -61,7 +61,7 @@ with bar:
         target = neighbours[at + step] if 0 <= at + step < len(neighbours) else None
         st.button(label, icon=f":material/{icon}:", disabled=target is None, on_click=go_to, args=(analysis, target))
     hint = "Otherwise long pauses are shortened, so that minutes and days both show."
-    to_scale = st.toggle("Time to scale", help=hint, disabled=chosen == "compared")
+    to_scale = linked.switch("Time to scale", "scale", help=hint, disabled=chosen == "compared")
 
 if chosen == "turns":
     figure, chart_key = turn_grid_figure(cells, analysis.rules.profile, key), f"grid-{key}"

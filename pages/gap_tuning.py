@@ -9,9 +9,9 @@ from forensics.ui.gap_tuning.pause_list import show_flips
 from forensics.ui.gap_tuning.policy_form import show_policy
 from forensics.ui.gap_tuning.question import ask_question
 from forensics.ui.gap_tuning.sweep_table import show_sweep
+from forensics.ui.shell import linked
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.markup import heading
-from forensics.ui.widgets.views import choose_view
 
 heading("Gap tuning", "How long may someone be silent before it is a new conversation? See what a change would do.")
 analysis = current_analysis()
@@ -26,5 +26,5 @@ views: dict[str, tuple[str, Callable[[], None]]] = {
     "policy": ("Policy per list", lambda: show_policy(analysis, study, change)),
     "handover": ("For the engineer", lambda: show_handover(study, change)),
 }
-_, show_view = views[choose_view({name: label for name, (label, _) in views.items()}, "gap_view")]
+_, show_view = views[linked.view({name: label for name, (label, _) in views.items()})]
 show_view()

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from forensics.ui.ordering.tie_list import as_fetched_switch, show_cure, show_ties
+from forensics.ui.ordering.tie_list import show_cure, show_ties
+from forensics.ui.shell import linked
 from forensics.ui.shell.place import addressed_row
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.markup import heading, notice
@@ -30,7 +31,11 @@ seen.metric(
     border=True,
     height="stretch",
 )
-as_fetched_switch(analysis)
+linked.switch(
+    "The file is in the order that the app's own query returned",
+    "fetched",
+    help="Then an answer that stands before its question in the file is a swap that really happened.",
+)
 
 if ties.count():
     show_cure(analysis)

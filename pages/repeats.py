@@ -5,10 +5,10 @@ import streamlit as st
 from forensics.ui.repeats.repeat_scope import choose_scope
 from forensics.ui.repeats.stories import show_finding, show_findings, show_stories, show_templates
 from forensics.ui.repeats.trend import show_trend
+from forensics.ui.shell import linked
 from forensics.ui.shell.place import addressed_row
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.markup import heading, notice
-from forensics.ui.widgets.views import choose_view
 
 heading("Repeats", "See where the assistant said something again, and whether it could see that it had.")
 row = addressed_row(current_analysis())
@@ -53,16 +53,16 @@ if not views:
     notice("No repeats here. Stock phrases, short sentences and repeats that the user asked for do not count.")
     st.stop()
 
-view = choose_view(views, "repeats_view")
+view = linked.view(views)
 if view == "row":
     for finding in about:
         show_finding(analysis, finding)
 elif view == "stuck":
-    show_findings(analysis, stuck, "stuck")
+    show_findings(analysis, stuck)
 elif view == "again":
     show_stories(analysis)
 elif view == "confessions":
-    show_findings(analysis, confessions, "confessions")
+    show_findings(analysis, confessions)
 elif view == "stock":
     show_templates(analysis, templates)
 else:

@@ -9,21 +9,19 @@ from forensics.config.durations import in_words
 from forensics.config.errors import ForensicsError
 from forensics.config.wording import counted
 from forensics.results import Answer
+from forensics.ui.shell import linked
 from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.download import download
 from forensics.ui.widgets.markup import heading, muted, notice, show, table
 
+ROW_LIMITS = (1_000, 10_000, 100_000)
+TIME_LIMITS_S = (30, 120, 600)
 MOST_ROWS_SHOWN = 2000
 MOST_BYTES_SHOWN = 20_000_000
 
 heading("SQL", "Ask anything else. Queries are read-only, in DuckDB's dialect, and times are UTC.")
 analysis = current_analysis()
 console = analysis.console
-
-
-def use_example() -> None:
-    if name := st.session_state["sql_example"]:
-        st.session_state["sql_query"] = console.examples[name]
-        st.session_state["sql_wanted"] = True
 
 
 def show_answer(answer: Answer) -> None:
@@ -37,7 +35,8 @@ def show_answer(answer: Answer) -> None:
     line = st.container(horizontal=True, vertical_alignment="center")
     partly = f", of which {shown.height:,} are shown; the download has all" if shown.height < rows.height else ""
     line.caption(f"{counted(rows.height, 'row')}{partly}.", width="stretch")
-    line.download_button("Download CSV", as_csv, "query.csv", "text/csv", on_click="ignore", icon=":material/download:")
+    with line:
+        download("Download CSV", as_csv, "query.csv")
     if answer.is_cut:
         notice("The query has more rows than the limit. Raise the limit, or narrow the query.", "warning")
     st.dataframe(shown, hide_index=True, placeholder="NULL")
@@ -46,36 +45,32 @@ def show_answer(answer: Answer) -> None:
 st.selectbox(
     "Start from an example",
     list(console.examples),
-    index=None,
     placeholder="Choose a question",
-    key="sql_example",
-    on_change=use_example,
+    index=None,
+    **linked.control("example", None, lambda name: {"query": console.examples.get(name)}),
 )
-with st.form("sql", border=False):
-    query = st.text_area("Query", key="sql_query", height=170, placeholder="SELECT * FROM sessions LIMIT 10")
-    controls = st.container(horizontal=True, vertical_alignment="bottom")
-    submitted = controls.form_submit_button("Run", type="primary", icon=":material/play_arrow:")
-    row_limit = controls.selectbox("Row limit", (1_000, 10_000, 100_000), format_func="{:,}".format, width=130)
-    time_limit_s = controls.selectbox("Time limit", (30, 120, 600), format_func=in_words, width=130)
+query = linked.text("Query", "query", "", st.text_area, height=170, placeholder="SELECT * FROM sessions LIMIT 10")
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    is_pressed = st.button("Run", type="primary", icon=":material/play_arrow:")
+    row_limit = linked.choice("Row limit", "limit", {rows: f"{rows:,}" for rows in ROW_LIMITS}, 1_000, width=130)
+    time_limit_s = linked.choice(
+        "Time limit", "timeout", {limit: in_words(limit) for limit in TIME_LIMITS_S}, 30, width=130
+    )
 
 # An answer is kept across reruns, but never shown under a case or settings that did not produce it.
-asked = (query, analysis.case.info.evidence_id, analysis.rules)
-last_asked, outcome = st.session_state.get("sql_last", (None, None))
-settings_changed = last_asked is not None and last_asked[0] == query and last_asked != asked
-if query.strip() and (st.session_state.pop("sql_wanted", False) or submitted or settings_changed):
-    st.session_state.pop("sql_last", None)
+asked = (query, row_limit, time_limit_s, analysis.case.info.evidence_id, analysis.rules)
+if query and (is_pressed or st.session_state.get("sql_asked") != asked):
+    st.session_state.update(sql_asked=asked, sql_outcome="The query was stopped. Press Run to start it again.")
     try:
-        outcome = console.run(query, row_limit, time_limit_s)
+        st.session_state["sql_outcome"] = console.run(query, row_limit, time_limit_s)
     except ForensicsError as error:
-        outcome = str(error)
-    st.session_state["sql_last"] = (last_asked := asked, outcome)
-
-if last_asked == asked and isinstance(outcome, Answer):
+        st.session_state["sql_outcome"] = str(error)
+if query and isinstance(outcome := st.session_state["sql_outcome"], Answer):
     show_answer(outcome)
-elif last_asked == asked:
+elif query:
     notice(outcome, "error")
 
-with st.expander("Tables and their columns", expanded=last_asked != asked):
+with st.expander("Tables and their columns", expanded=not query):
     described = (
         (
             Markup("<span class='cf-id'>{}</span>").format(name),

@@ -19,10 +19,10 @@ def test_an_upload_is_corrected_loaded_and_its_mapping_saved(tab, dashboard):
     load = tab.locator(".st-key-load_now").get_by_role("button")
     expect(load).to_be_disabled()
 
-    tab.locator(".st-key-load_messages_content").get_by_role("combobox").click()
+    tab.locator(".st-key-stored_messages_content").get_by_role("combobox").click()
     tab.get_by_role("option", name="translation").click()
     settle(tab)
-    tab.locator(".st-key-load_role_0").get_by_text("Assistant").click()
+    tab.locator(".st-key-stored_role_0").get_by_text("Assistant").click()
     settle(tab, "Still needed: the order of day and month.")
     tab.get_by_text("Day first").click()
     load.click()

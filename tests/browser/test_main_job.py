@@ -25,7 +25,7 @@ def test_from_an_upload_to_a_findings_file_by_way_of_a_restart(tab, dashboard, t
     settle(tab, "What the data shows")
     settle(tab, "2 sessions in 4 messages")
 
-    tab.locator(".st-key-sidebar_gap").get_by_role("slider").press("ArrowRight")
+    tab.locator(".st-key-link_gap").get_by_role("slider").press("ArrowRight")
     settle(tab, "1 session in 4 messages")
 
     tab.get_by_role("link", name="Old question answered again").click()
@@ -59,7 +59,7 @@ def test_ten_tabs_on_different_cases_and_gaps_keep_their_own_views(tab, dashboar
     for tab, (case, minutes) in zip(tabs, views, strict=True):
         tab.goto(f"{dashboard.address}/ordering?case=sample-{case}&gap={minutes}m")
     before = [sidebar(tab) for tab in tabs]
-    first.locator(".st-key-sidebar_gap").get_by_role("slider").press("End")
+    first.locator(".st-key-link_gap").get_by_role("slider").press("End")
     first.wait_for_url("**gap=7d")
     for tab in tabs[1:]:
         tab.get_by_test_id("stSidebarNav").get_by_role("link", name="SQL").click()

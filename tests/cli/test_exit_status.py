@@ -26,7 +26,7 @@ def test_a_crashed_check_gives_3_in_every_command_that_scans(tmp_path, cli, monk
 
 
 def test_a_crash_in_reading_the_requests_leaves_the_other_checks_their_say(make_case, cli, monkeypatch):
-    monkeypatch.setattr(alignment, "measured", crash)
+    monkeypatch.setattr(alignment, "measure_requests", crash)
     outcome = cli("scan", make_case(chat(*TALK), requests=[request(3, 1, 2, 3)]).folder, "--format", "json")
     statuses = {check["kind"]: check["status"] for check in json.loads(outcome.out)["checks"]}
     assert (outcome.status, statuses["split_brain"], statuses["stuck_reply"]) == (3, "failed", "ran")

@@ -28,7 +28,7 @@ def test_the_list_is_filtered_and_paged_by_the_address(open_page, whitaker):
     app = open_page("findings", whitaker, kind="tie_inversion", part="2")
     listed = [button.key.removeprefix("open_") for button in app.button if button.label == "Review"]
     assert listed == Analysis(whitaker).scan(["tie_inversion"]).frame(20, 20)["id"].to_list()
-    app.selectbox("filter_kind").select("split_brain").run()
+    app.selectbox("link_kind").select("split_brain").run()
     assert "part" not in app.query_params and "no evidence either way: needs the requests table" in page_text(app)
 
 
@@ -36,8 +36,8 @@ def test_the_list_is_filtered_and_paged_by_the_address(open_page, whitaker):
 def test_the_user_filter_takes_part_of_an_id_if_one_user_has_it(open_page, make_case):
     app = open_page("findings", make_case([row for user in ("anna", "joanne") for row in re_answered(user)]), of="JO")
     assert "**1 finding**" in page_text(app) and "joanne" in page_text(app)
-    assert "Several users" in page_text(app.text_input("filter_of").set_value("ann").run())
-    assert "No user has 'zed'" in page_text(app.text_input("filter_of").set_value("zed").run())
+    assert "Several users" in page_text(app.text_input("link_of").set_value("ann").run())
+    assert "No user has 'zed'" in page_text(app.text_input("link_of").set_value("zed").run())
 
 
 def test_a_stale_link_opens_the_list_with_a_notice(open_page, case):
@@ -49,13 +49,13 @@ def test_a_stale_link_opens_the_list_with_a_notice(open_page, case):
 def test_a_dismissed_finding_leaves_the_list_and_can_be_asked_for(open_page, case, finding_id):
     app = open_page("findings", case, finding=finding_id)
     assert ANSWER in page_text(app)
-    assert {"For promptfoo", "For Inspect AI"} <= {button.proto.label for button in app.get("download_button")}
+    assert {"For promptfoo", "For Inspect AI"} <= {button.label for button in app.button}
     app.text_area[0].set_value("asked by phone")
     press(app, "Dismiss")
     assert "asked by phone" in page_text(app)
     press(app, "All findings")
     assert "**0 findings**, worst first. 1 dismissed is not shown." in page_text(app)
-    app.selectbox("filter_verdict").select("dismissed").run()
+    app.selectbox("link_verdict").select("dismissed").run()
     assert "Note: asked by phone" in " ".join(page_text(app).split())
 
 
@@ -70,7 +70,7 @@ def test_bulk_verdicts_reach_the_ticked_findings_or_all_that_match(open_page, ma
     app.checkbox[2].check().run()
     press(app, "Confirm 1 finding")
     assert verdicts() == [None, "confirmed"]
-    app.selectbox("filter_verdict").select("open").run()
+    app.selectbox("link_verdict").select("open").run()
     app.checkbox[0].check().run()
     press(app, "Dismiss 1 finding")
     assert verdicts() == ["dismissed", "confirmed"]
@@ -80,11 +80,11 @@ def test_replay_sends_only_when_asked_and_its_count_can_be_corrected(open_page, 
     monkeypatch.setattr(replay_panel, "is_exposed", lambda: False)
     with stand_in(lambda messages: ANSWER if len(messages) == 2 else GOOD_REPLY) as model:
         app = open_page("findings", case, finding=finding_id, replay_url=model.url, replay_model="m")
-        app.toggle(f"replay_open_{finding_id}").set_value(True).run()
-        assert app.text_input("replay_url").value == ""
+        app.toggle("link_replay").set_value(True).run()
+        assert app.text_input("draft_replay_url").value == ""
         assert not model.bodies
-        app.text_input("replay_url").set_value(model.url)
-        app.text_input("replay_model").set_value("m")
+        app.text_input("draft_replay_url").set_value(model.url)
+        app.text_input("draft_replay_model").set_value("m")
         press(app, "Send")
         assert "3 of 3 replies repeated" in page_text(app)
         press(app, "Count as no repeat")
@@ -99,10 +99,10 @@ def test_replay_is_off_when_other_machines_can_reach_the_dashboard(open_page, ca
 
 def test_the_sql_page_follows_the_gap_and_shows_errors_as_text(open_page, case):
     app = open_page("sql", case)
-    app.selectbox("sql_example").select("The longest sessions").run()
+    app.selectbox("link_example").select("The longest sessions").run()
     assert len(app.dataframe[0].value) == 2
-    app.select_slider("sidebar_gap").set_value(3 * 3600.0).run()
+    app.select_slider("link_gap").set_value(3 * 3600.0).run()
     assert len(app.dataframe[0].value) == 1
-    app.text_area("sql_query").set_value("SELECT error('<b>mine</b>')")
+    app.text_area("link_query").set_value("SELECT error('<b>mine</b>')")
     press(app, "Run")
     assert "<b>mine</b>" in page_text(app) and not app.dataframe

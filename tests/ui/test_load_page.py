@@ -60,11 +60,11 @@ def stored(case):
 
 
 def answer_the_odd_file(page):
-    ran(page.selectbox(key="load_messages_content").select("blurb"))
-    ran(page.radio(key="load_role_0").set_value("assistant"))
-    ran(page.radio(key="load_role_1").set_value("user"))
+    ran(page.selectbox(key="stored_messages_content").select("blurb"))
+    ran(page.radio(key="stored_role_0").set_value("assistant"))
+    ran(page.radio(key="stored_role_1").set_value("user"))
     assert page.button(key="load_now").disabled and "the order of day and month" in page_text(page)
-    ran(page.radio(key="load_date_order").set_value("day_first"))
+    ran(page.radio(key="stored_date_order").set_value("day_first"))
 
 
 def test_several_uploads_make_one_case_and_leave_no_copy_behind(page, tmp_path, monkeypatch):
@@ -81,7 +81,7 @@ def test_what_cannot_be_guessed_is_asked_before_loading(page):
     upload(page, odd=ODD)
     assert page.button(key="load_now").disabled
     answer_the_odd_file(page)
-    ran(page.selectbox(key="load_timezone").select("Europe/Berlin"))
+    ran(page.selectbox(key="stored_timezone").select("Europe/Berlin"))
     assert stored(load(page)) == [
         ("user", "Hello", "2026-02-01 11:00:00"),
         ("assistant", "Hi Ann", "2026-02-01 11:00:05"),
@@ -121,7 +121,7 @@ def test_an_uploads_name_is_only_a_name(page):
 
 def test_a_path_loads_and_a_missing_one_is_named(page, tmp_path):
     (tmp_path / "chat.csv").write_bytes(CLEAN)
-    ran(page.segmented_control(key="way").set_value("Path"))
+    ran(page.segmented_control(key="draft_way").set_value("Path"))
     ran(labelled(page.text_input, "A file or folder").input(str(tmp_path / "typo.csv")))
     assert "typo.csv" in page_text(page) and page.button(key="load_now").disabled
     ran(labelled(page.text_input, "A file or folder").input(f'"{tmp_path / "chat.csv"}"'))
@@ -129,7 +129,7 @@ def test_a_path_loads_and_a_missing_one_is_named(page, tmp_path):
 
 
 def connect(page, url, table=""):
-    ran(page.segmented_control(key="way").set_value("Database"))
+    ran(page.segmented_control(key="draft_way").set_value("Database"))
     labelled(page.text_input, "A SQLAlchemy URL").input(url)
     labelled(page.text_input, "Table").input(table)
     return ran(labelled(page.button, "Connect").click())
@@ -164,7 +164,7 @@ def test_a_link_loads_nothing(open_page, tmp_path):
 
 def test_reloading_keeps_the_case_its_mapping_and_its_verdicts(page):
     upload(page, messages=CLEAN.replace(b"content", b"blurb"))
-    case = load(ran(page.selectbox(key="load_messages_content").select("blurb")))
+    case = load(ran(page.selectbox(key="stored_messages_content").select("blurb")))
     case_id = open_id(page)
     analysis = forensics.Analysis(case)
     analysis.verdicts.decide(analysis.scan(["tie_inversion"]), "confirmed")

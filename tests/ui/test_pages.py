@@ -93,7 +93,7 @@ def test_a_link_opens_each_view_of_the_definitions(open_page, view, text):
 def test_a_switch_shows_which_findings_it_removes(open_page):
     app = open_page("definitions", user=PERSONA, fixes="order_by_id", view="fixes")
     assert page_text(app.run()).count(" 0 gone") == 1
-    app.toggle("fix_request_local_user").set_value(True)
+    app.toggle("link_fix_request_local_user").set_value(True)
     assert page_text(app.run()).count(" 0 gone") == 2
     assert "order_by_id,request_local_user" in app.query_params["fixes"]
 
@@ -152,9 +152,9 @@ def test_a_short_conversation_is_shown_from_its_start(open_page, make_case):
 
 def test_the_search_finds_users_and_text(open_page):
     app = open_page("overview")
-    text = page_text(app.text_input("complaint").set_value("WHITAKER").run())
+    text = page_text(app.text_input("link_search").set_value("WHITAKER").run())
     assert f"Users with that in their id Messages {PERSONA}" in text
-    assert "22916" in page_text(app.text_input("complaint").set_value("NUT-free").run())
+    assert "22916" in page_text(app.text_input("link_search").set_value("NUT-free").run())
     assert any("What <mark>nut-free</mark> snacks" in block.proto.body for block in app.get("html"))
 
 

@@ -40,7 +40,7 @@ def test_the_memory_view_follows_the_cooldown(open_page):
     page = open_page("requests", case)
     assert "a loop that renews itself" in page_text(page)
     assert "With the cooldown 1 0 " in page_text(page)
-    assert "With the cooldown 8 2 " in page_text(page.select_slider(key="cooldown").set_value(0.0).run())
+    assert "With the cooldown 8 2 " in page_text(page.select_slider(key="link_cooldown").set_value(0.0).run())
 
 
 def test_an_empty_page_says_what_it_needs(open_page, make_case):

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from forensics.analysis import Analysis
 from forensics.config.durations import MICROS, MINUTE, in_words
 from forensics.results import FindingSet, Transcript
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import place
 from forensics.ui.shell.place import go_to
 from forensics.ui.widgets.bubbles import bubble, rule
@@ -29,7 +30,7 @@ def show_transcript(
                 label, icon=f":material/arrow_{icon}:", disabled=key is None, on_click=go_to, args=(analysis, key)
             )
         st.caption(f"Rows {page.start - first + 1:,} to {page.stop - first:,} of {end - first:,}")
-        if findings and not st.toggle("Also show what the profile simulates"):
+        if findings and not linked.switch("Also show what the profile simulates", "simulated"):
             findings = findings.where(grade=["observed", "suspect"])
     found = _finding_lines(analysis, findings.where(key=page)) if findings else {}
     _show_rows(transcript, found, selected, analysis.case.info.has_times)

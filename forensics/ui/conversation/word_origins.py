@@ -9,11 +9,11 @@ from markupsafe import Markup
 from forensics.analysis import Analysis
 from forensics.config.durations import in_words
 from forensics.config.wording import seen_in_words
-from forensics.ui.shell.address import parameter, set_parameters
+from forensics.ui.shell import linked
+from forensics.ui.shell.address import parameter
 from forensics.ui.widgets.bubbles import bubble, rule
 from forensics.ui.widgets.marking import marked
 from forensics.ui.widgets.markup import badge, muted, notice, show, user_link
-from forensics.ui.widgets.paging import page_offset
 
 _PER_PAGE = 15
 
@@ -36,21 +36,15 @@ def show_origins(analysis: Analysis, key: int) -> None:
 
 def show_trace(analysis: Analysis, user_id: str) -> None:
     """A search for who said a phrase first, in one user's rows or in everyone's."""
-    bar = st.container(horizontal=True, vertical_alignment="bottom")
-    st.session_state["traced_phrase"] = parameter("phrase") or ""
-    phrase = bar.text_input(
-        "Phrase",
-        placeholder="A few words of the detail, exact or from memory",
-        type="search",
-        key="traced_phrase",
-        on_change=lambda: set_parameters(phrase=st.session_state["traced_phrase"] or None),
-    )
-    everyone = bar.toggle("All users", key="trace_everyone")
-    if not (phrase or "").strip():
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        hint = "A few words of the detail, exact or from memory"
+        phrase = linked.text("Phrase", "phrase", placeholder=hint, type="search")
+        everyone = linked.switch("All users", "everyone")
+    if not phrase:
         st.caption("Find out whether the user or the assistant said something first, and where it came up again.")
         return
     scope = analysis if everyone else analysis.changed(user=user_id, tenant=parameter("tenant"))
-    found = scope.provenance.trace(phrase or "")
+    found = scope.provenance.trace(phrase)
     if found.verdict == "not_found":
         notice(found.NOT_FOUND)
         return
@@ -58,7 +52,7 @@ def show_trace(analysis: Analysis, user_id: str) -> None:
     notice(
         verdict + " ".join(filter(None, [found.afterwards(), found.caveat()])), "warning" if found.is_loose else "info"
     )
-    matches = found.matches.slice(page_offset(found.matches.height, _PER_PAGE, "trace"), _PER_PAGE)
+    matches = found.matches.slice(linked.offset(found.matches.height, _PER_PAGE), _PER_PAGE)
     rows = analysis.rows_by_key(matches["key"])
     bubbles = []
     for match in matches.to_dicts():

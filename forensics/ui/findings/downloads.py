@@ -8,35 +8,37 @@ import streamlit as st
 
 from forensics.analysis import Analysis
 from forensics.results import FindingSet, Format
+from forensics.ui.shell import linked
+from forensics.ui.widgets.download import download
 
-_FILES: dict[Format, tuple[str, str, str]] = {
-    "html": ("Report (HTML)", "report.html", "text/html"),
-    "csv": ("CSV", "findings.csv", "text/csv"),
-    "json": ("JSON", "findings.json", "application/json"),
-    "markdown": ("Markdown", "findings.md", "text/markdown"),
-    "parquet": ("Parquet", "findings.parquet", "application/vnd.apache.parquet"),
+_FILES: dict[Format, tuple[str, str]] = {
+    "html": ("Report (HTML)", "report.html"),
+    "csv": ("CSV", "findings.csv"),
+    "json": ("JSON", "findings.json"),
+    "markdown": ("Markdown", "findings.md"),
+    "parquet": ("Parquet", "findings.parquet"),
 }
 
 
 def download_menu(analysis: Analysis, narrow: Callable[[FindingSet], FindingSet]) -> None:
     with st.popover("Export", icon=":material/download:"):
         st.caption("The findings that the filters leave, with verdicts, settings and source hashes.")
-        redact = st.toggle("Redact", help="Leaves out all text and notes, and replaces ids with pseudonyms.")
+        redact = linked.switch(
+            "Redact", "redact", help="Leaves out all text and notes, and replaces ids with pseudonyms."
+        )
 
         def exported(format: Format) -> bytes:
-            # Read at the click, so that it has the verdicts that others gave since the page was drawn.
             digest = analysis.exporter.digest(narrow(analysis.scan()), redact=redact)
             analysis.exporter.write(digest, format, out := io.BytesIO())
             return out.getvalue()
 
-        for format, (label, name, mime) in _FILES.items():
-            st.download_button(
+        for format, (label, name) in _FILES.items():
+            download(
                 label,
                 partial(exported, format),
                 f"redacted-{name}" if redact else name,
-                mime,
                 key=f"download_{format}",
-                on_click="ignore",
+                icon=None,
                 type="primary" if format == "html" else "secondary",
                 width="stretch",
             )
@@ -53,5 +55,4 @@ def probe_downloads(analysis: Analysis, finding: FindingSet) -> None:
             ("For promptfoo", "promptfoo", "probes.yaml"),
             ("For Inspect AI", "inspect", "probes.jsonl"),
         ):
-            content = analysis.documents.probes(probes, format)
-            st.download_button(label, content, name, on_click="ignore", icon=":material/download:")
+            download(label, partial(analysis.documents.probes, probes, format), name)

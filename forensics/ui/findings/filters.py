@@ -1,6 +1,6 @@
 """The Findings page's filters, held in the address."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import streamlit as st
@@ -9,8 +9,8 @@ from forensics.analysis import Analysis
 from forensics.config.errors import NoEvidenceError
 from forensics.config.vocabulary import GRADES
 from forensics.results import FindingSet
-from forensics.ui.shell.address import parameter, set_parameters
-from forensics.ui.widgets.markup import notice
+from forensics.ui.shell import linked
+from forensics.ui.shell.address import parameter
 
 _VERDICTS = {"open": "Not reviewed", "confirmed": "Confirmed", "dismissed": "Dismissed", "all": "All, dismissed too"}
 
@@ -25,12 +25,12 @@ class Filters:
 
     @classmethod
     def from_address(cls, analysis: Analysis) -> "Filters":
-        allowed = {"kind": analysis.kinds, "grade": GRADES, "verdict": _VERDICTS}
-        for name, values in allowed.items():
-            if (value := parameter(name)) is not None and value not in values:
-                notice(f"The link's {name}, {value[:60]!r}, is not known, so that filter is off.", "warning")
-                set_parameters(**{name: None})
-        return cls(parameter("kind"), parameter("grade"), parameter("verdict"), parameter("of") or None)
+        def known(name: str, values: Collection[str]) -> str | None:
+            return linked.read(name, {value: value for value in values}.__getitem__, None)
+
+        return cls(
+            known("kind", analysis.kinds), known("grade", GRADES), known("verdict", _VERDICTS), parameter("of") or None
+        )
 
     def narrow(self, findings: FindingSet) -> FindingSet:
         """All but the user, who is part of the analysis."""
@@ -53,23 +53,9 @@ class Filters:
 
     def show(self, analysis: Analysis) -> None:
         kind, grade, verdict, user = st.columns([3, 2, 2, 2])
-        with kind:
-            _choice("Kind", "Every kind", self.kind, {name: check.title for name, check in analysis.kinds.items()})
-        with grade:
-            _choice("Grade", "Every grade", self.grade, {name: name.capitalize() for name in GRADES})
-        with verdict:
-            _choice("Verdict", "Not dismissed", self.verdict, _VERDICTS)
-        st.session_state["filter_of"] = self.of or ""
-        user.text_input("User", key="filter_of", placeholder="Every user", on_change=_write_back, args=("of",))
-
-
-def _choice(label: str, unfiltered: str, value: str | None, options: Mapping[str, str]) -> None:
-    name, spelled = label.lower(), {"": unfiltered, **options}
-    st.session_state[f"filter_{name}"] = value or ""
-    st.selectbox(
-        label, list(spelled), format_func=spelled.__getitem__, key=f"filter_{name}", on_change=_write_back, args=(name,)
-    )
-
-
-def _write_back(name: str) -> None:
-    set_parameters(**{name: st.session_state[f"filter_{name}"] or None, "part": None})
+        kinds = {name: check.title for name, check in analysis.kinds.items()}
+        grades = {name: name.capitalize() for name in GRADES}
+        linked.choice("Kind", "kind", kinds, None, kind.selectbox, unset="Every kind")
+        linked.choice("Grade", "grade", grades, None, grade.selectbox, unset="Every grade")
+        linked.choice("Verdict", "verdict", _VERDICTS, None, verdict.selectbox, unset="Not dismissed")
+        linked.text("User", "of", "", user.text_input, placeholder="Every user")

@@ -12,6 +12,7 @@ from forensics.analysis import Analysis
 from forensics.config.errors import ForensicsError
 from forensics.config.fixes import FIXES
 from forensics.results import Endpoint, Plan, Replay
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import is_exposed, place
 from forensics.ui.widgets.markup import excerpt, link, muted, notice, row_link, show, verbatim, when
 
@@ -30,7 +31,7 @@ def replay_panel(analysis: Analysis, finding: Mapping[str, Any]) -> None:
     )
     if is_exposed():
         notice("Replay is off, because this dashboard can be reached from other machines.")
-    elif st.toggle("Set up a replay", key=f"replay_open_{finding['id']}"):
+    elif linked.switch("Set up a replay", "replay"):
         try:
             _set_up(analysis, turn)
         except ForensicsError as error:
@@ -41,17 +42,19 @@ def replay_panel(analysis: Analysis, finding: Mapping[str, Any]) -> None:
 
 def _set_up(analysis: Analysis, turn: int) -> None:
     switches, usual = analysis.replays.switches, analysis.replays.default_switch
-    switch = st.selectbox(
-        "The arms differ in", switches, switches.index(usual), format_func=lambda name: FIXES[name].title
-    )
+    switch = linked.choice("The arms differ in", "switch", {name: FIXES[name].title for name in switches}, usual)
     planned = analysis.replays.plan(turn, switch)
     _preview(planned, takes_prompt=switch == usual)
     with st.form("replay", enter_to_submit=False):
         address, name, count, heat = st.columns([3, 3, 2, 2])
-        base_url = address.text_input("Endpoint", placeholder="An OpenAI-compatible base URL", key="replay_url")
-        model = name.text_input("Model", key="replay_model")
-        trials = count.number_input("Trials per arm", 1, 20, analysis.replays.default_trials)
-        temperature = heat.number_input("Temperature", 0.0, 2.0, 0.7, 0.1)
+        base_url = address.text_input(
+            "Endpoint", placeholder="An OpenAI-compatible base URL", **linked.draft("replay_url")
+        )
+        model = name.text_input("Model", **linked.draft("replay_model"))
+        trials = count.number_input(
+            "Trials per arm", 1, 20, analysis.replays.default_trials, **linked.draft("replay_trials")
+        )
+        temperature = heat.number_input("Temperature", 0.0, 2.0, 0.7, 0.1, **linked.draft("replay_temperature"))
         show(muted(f"The messages above leave the dashboard for that endpoint. {Endpoint.key_in_words()}"))
         is_asked = st.form_submit_button("Send", type="primary", icon=":material/send:")
     if is_asked:

@@ -11,6 +11,7 @@ from forensics.analysis import Analysis
 from forensics.config.durations import in_words
 from forensics.config.wording import counted
 from forensics.results import FindingSet, Verdict
+from forensics.ui.shell import linked
 from forensics.ui.widgets.markup import badge, excerpt, muted, row_links, show, table, user_link, verbatim, when
 
 _MOST_LISTED = 200
@@ -35,7 +36,8 @@ def announce_verdict() -> None:
 def verdict_form(analysis: Analysis, findings: FindingSet, key: str, suffix: str = "") -> None:
     """A note and three buttons that act on all of `findings`."""
     with st.form(f"verdict_{key}_{verdict_round()}", border=False, enter_to_submit=False):
-        note = st.text_area("Note", placeholder="Why? Whoever reads the report will want to know.", height=80)
+        hint = "Why? Whoever reads the report will want to know."
+        note = st.text_area("Note", placeholder=hint, height=80, **linked.draft(f"note_{key}_{verdict_round()}"))
         buttons = st.container(horizontal=True)
         pressed: dict[Verdict | None, bool] = {
             "confirmed": buttons.form_submit_button(f"Confirm{suffix}", type="primary", icon=":material/check:"),

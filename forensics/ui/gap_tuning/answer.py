@@ -9,6 +9,7 @@ from forensics.config.durations import spell_duration
 from forensics.config.wording import counted
 from forensics.results import Change, GapStudy
 from forensics.ui.gap_tuning.pause_list import go_to_unclear
+from forensics.ui.widgets.download import download
 from forensics.ui.widgets.markup import muted, show
 
 _MEANINGS = {"continued": "continued the same conversation", "new": "began a new one", "unclear": "unclear"}
@@ -21,12 +22,10 @@ def show_answer(analysis: Analysis, study: GapStudy, change: Change) -> None:
             st.subheader(verdict.title, anchor=False, width="stretch")
             if change.tally.unclear and not verdict.is_firm:
                 st.button("Mark the unclear pauses", type="primary", on_click=go_to_unclear)
-            st.download_button(
+            download(
                 "Download the memo",
                 lambda: analysis.documents.memo(study, change.to_s),
                 f"session-gap-{spell_duration(change.from_s)}-to-{spell_duration(change.to_s)}.html",
-                "text/html",
-                on_click="ignore",
                 icon=":material/description:",
                 help="One page to print or send. It quotes up to six messages.",
             )

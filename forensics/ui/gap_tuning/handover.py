@@ -2,10 +2,12 @@
 
 import streamlit as st
 
-from forensics.config.durations import in_words, spell_duration
+from forensics.config.durations import spell_duration
 from forensics.config.errors import ForensicsError
 from forensics.results import Change, GapStudy
 from forensics.ui.gap_tuning.answer import favoured_first
+from forensics.ui.shell import linked
+from forensics.ui.widgets.download import download
 from forensics.ui.widgets.markup import notice
 
 _DATABASES = {"postgresql": "PostgreSQL", "mysql": "MySQL or MariaDB", "sqlite": "SQLite"}
@@ -17,10 +19,11 @@ def show_handover(study: GapStudy, change: Change) -> None:
         "segment is shown above, and ends with the rule for new rows. Nothing is run from here."
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        gap_s = st.selectbox("Gap", favoured_first(change), format_func=in_words, width=120)
-        dialect = st.selectbox("Database", list(_DATABASES), format_func=_DATABASES.__getitem__, width=190)
-        table = st.text_input("Table", placeholder="As in the export", width=180)
-        column = st.text_input("Column", placeholder="session_id", width=150)
+        gaps_s = favoured_first(change)
+        gap_s = linked.duration("Gap", "keep", gaps_s, gaps_s[0], width=120)
+        dialect = linked.choice("Database", "database", _DATABASES, "postgresql", width=190)
+        table = linked.text("Table", "table", placeholder="As in the export", width=180)
+        column = linked.text("Column", "column", placeholder="session_id", width=150)
         try:
             script = study.backfill(gap_s, dialect, table or None, column or None)
         except ForensicsError as error:
@@ -28,7 +31,7 @@ def show_handover(study: GapStudy, change: Change) -> None:
         else:
             refusal = ""
             name = f"backfill-{spell_duration(gap_s)}-{dialect}.sql"
-            st.download_button("Download the SQL", script.sql, name, "application/sql", on_click="ignore")
+            download("Download the SQL", lambda: script.sql, name)
     if refusal:
         notice(refusal, "warning")
         return

@@ -9,36 +9,33 @@ from markupsafe import Markup
 from forensics.charts.gap_axis import READING_TONES
 from forensics.config.durations import in_words
 from forensics.results import Change, GapStudy, Pause, PauseReading, Pauses, Score
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import set_parameters
 from forensics.ui.widgets.bubbles import bubble, side_by_side
 from forensics.ui.widgets.markup import badge, excerpt, muted, notice, show, table, user_link
-from forensics.ui.widgets.paging import page_offset
 
 _PER_PAGE = 5
-_SHOWN = "gap-reading"
 _MARKS = {"same": "Same conversation", "new": "New conversation"}
 
 
 def go_to_unclear() -> None:
-    st.session_state[_SHOWN] = "unclear"
-    set_parameters(view="pauses")
+    set_parameters(view="pauses", reading="unclear", part=None)
 
 
 def show_flips(study: GapStudy, change: Change) -> None:
     if change.tally.pauses:
         st.caption("Read a few, and say what each was. Your marks outrank the estimate, and are kept with the case.")
-        shown: PauseReading | None = st.pills(
-            "Show only", get_args(PauseReading), format_func=str.capitalize, key=_SHOWN, label_visibility="collapsed"
-        )
-        list_pauses(study, change.flips, shown, "flips")
+        readings = {reading: reading.capitalize() for reading in get_args(PauseReading)}
+        shown = linked.choice("Show only", "reading", readings, None, st.pills, label_visibility="collapsed")
+        list_pauses(study, change.flips, shown)
     else:
         st.caption("No pause changes between these two gaps. Choose gaps that lie further apart.")
     _show_scores(study, [change.from_s, change.to_s])
 
 
-def list_pauses(study: GapStudy, pauses: Pauses, unmarked: PauseReading | None, name: str) -> None:
+def list_pauses(study: GapStudy, pauses: Pauses, unmarked: PauseReading | None) -> None:
     total, cards = pauses.count(unmarked), st.container()
-    offset = page_offset(total, _PER_PAGE, f"{name}-{unmarked}")
+    offset = linked.offset(total, _PER_PAGE)
     with cards:
         for pause in pauses.some(_PER_PAGE, offset, unmarked=unmarked):
             _card(study, pause)
@@ -47,8 +44,6 @@ def list_pauses(study: GapStudy, pauses: Pauses, unmarked: PauseReading | None, 
 
 
 def _card(study: GapStudy, pause: Pause) -> None:
-    key = f"mark-{study.case.info.evidence_id}-{pause.key}"
-    st.session_state[key] = pause.mark
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             show(
@@ -60,9 +55,8 @@ def _card(study: GapStudy, pause: Pause) -> None:
                 "What was this pause?",
                 list(_MARKS),
                 format_func=_MARKS.__getitem__,
-                key=key,
                 label_visibility="collapsed",
-                on_change=lambda: study.mark(pause.key, st.session_state[key]),
+                **linked.stored(f"mark_{pause.key}", pause.mark, lambda mark: study.mark(pause.key, mark)),
             )
         sides = (("Before the pause", pause.before), ("After it", pause.after))
         show(

@@ -1,5 +1,7 @@
 """A policy for each list that the app keeps, saved with the gap as a profile."""
 
+from typing import Any
+
 import streamlit as st
 from markupsafe import Markup
 
@@ -12,8 +14,10 @@ from forensics.config.wording import counted
 from forensics.library import save_profile
 from forensics.results import Change, GapStudy, Policy, PolicyExample, Window
 from forensics.ui.gap_tuning.answer import favoured_first
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import set_parameters
 from forensics.ui.widgets.bubbles import bubble
+from forensics.ui.widgets.download import download
 from forensics.ui.widgets.markup import excerpt, muted, notice, nowrap, show, table, when
 
 _DURATIONS_S = tuple(map(parse_duration, ("5m", "15m", "30m", "1h", "2h", "4h", "8h", "1d", "7d", "30d")))
@@ -22,7 +26,8 @@ _MOST_SURFACES = 20
 
 
 def show_policy(analysis: Analysis, study: GapStudy, change: Change) -> None:
-    gap_s = st.radio("Gap to keep", favoured_first(change), format_func=in_words, horizontal=True)
+    gaps_s = favoured_first(change)
+    gap_s = linked.duration("Gap to keep", "keep", gaps_s, gaps_s[0], st.radio, horizontal=True)
     surfaces = study.surfaces()
     if surfaces:
         st.caption(
@@ -39,17 +44,17 @@ def show_policy(analysis: Analysis, study: GapStudy, change: Change) -> None:
         st.caption(f"Not shown: {counted(len(surfaces) - _MOST_SURFACES, 'more kind')}. A profile's file can name any.")
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name of the profile", "tuned", width=220)
+        name = linked.text("Name of the profile", "name", "tuned", width=220)
         profile = study.tuned_profile(name, gap_s, {kind: policy for kind, policy in chosen.items() if policy})
         wants_saving = st.button("Save and use", type="primary")
-        st.download_button("Download as TOML", profile_toml(profile), "profile.toml", on_click="ignore")
+        download("Download as TOML", lambda: profile_toml(profile), "profile.toml")
     if wants_saving:
         try:
             save_profile(profile)
         except ForensicsError as error:
             notice(str(error), "error")
             return
-        set_parameters(profile=name, fixes=None, gap=None, to=None)
+        set_parameters(profile=name, fixes=None, gap=None, to=None, keep=None)
         st.toast("Saved. Every page now uses this profile and its gap.")
         st.rerun()
 
@@ -58,7 +63,7 @@ def _surface(
     analysis: Analysis, study: GapStudy, kind: str, reader: tuple[str, Definition] | None, gap_s: float
 ) -> Policy | None:
     """None leaves the list as the profile has it."""
-    key = f"policy-{study.case.info.evidence_id}-{study.case.info.ledger_kinds.index(kind)}"
+    number = study.case.info.ledger_kinds.index(kind)
     duration_s = (reader and reader[1].duration) or study.usual_duration_s
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -67,25 +72,9 @@ def _surface(
                 Markup("<b>{}</b><br>").format(excerpt(analysis.definitions.title(reader[0]) if reader else kind, 60)),
                 muted(now),
             )
-            window = st.segmented_control(
-                "Policy",
-                list(_TITLES),
-                format_func=_TITLES.__getitem__,
-                key=key,
-                label_visibility="collapsed",
-                persist_state="session",
-            )
-            durations = sorted({duration_s, *_DURATIONS_S})
-            duration_s = st.selectbox(
-                "Duration",
-                durations,
-                durations.index(duration_s),
-                format_func=in_words,
-                key=f"{key}-duration",
-                label_visibility="collapsed",
-                width=110,
-                persist_state="session",
-            )
+            unlabelled: dict[str, Any] = {"label_visibility": "collapsed"}
+            window = linked.choice("Policy", f"policy{number}", _TITLES, None, st.segmented_control, **unlabelled)
+            duration_s = linked.duration("Duration", f"for{number}", _DURATIONS_S, duration_s, width=110, **unlabelled)
         options = study.policy_options(kind, gap_s, duration_s)
         rows = [
             (
@@ -102,9 +91,7 @@ def _surface(
         )
         if unknown := max(options["no_evidence"]):
             st.caption(f"At up to {counted(unknown, 'turn')} the ledger does not show what was carried.")
-        section = st.expander(
-            "What each would carry at one turn", key=f"{key}-example", type="compact", on_change="rerun"
-        )
+        section = linked.section("What each would carry at one turn", f"example{number}", type="compact")
         if section.open:
             with section:
                 _show_example(study.policy_example(kind, gap_s, duration_s))

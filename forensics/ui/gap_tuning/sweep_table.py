@@ -4,12 +4,14 @@ import streamlit as st
 
 from forensics.charts.gap_axis import COSTS
 from forensics.charts.gap_figures import costs_figure, histogram_figure, sessions_figure
-from forensics.config.durations import in_words
+from forensics.config.durations import in_words, spell_duration
 from forensics.results import GapStudy, Sweep
 from forensics.ui.gap_tuning.pause_list import list_pauses
+from forensics.ui.shell import linked
+from forensics.ui.shell.address import set_parameters
 from forensics.ui.widgets.markup import chart, notice, show, table
 
-_CHART, _POINT_GAP, _POINT_COST, _POINT_OPEN = "gap-costs", "gap-point", "gap-point-cost", "gap-point-open"
+_CHART = "gap-costs"
 
 
 def show_sweep(study: GapStudy, to_s: float) -> None:
@@ -51,26 +53,22 @@ def show_sweep(study: GapStudy, to_s: float) -> None:
 def _open_point(sweep: Sweep) -> None:
     for point in st.session_state[_CHART]["selection"]["points"][:1]:
         gap_s, cost = sweep.gaps["gap_s"][point["point_index"]], list(COSTS)[point["curve_number"]]
-        st.session_state.update({_POINT_GAP: gap_s, _POINT_COST: cost, _POINT_OPEN: True})
+        set_parameters(point="1", at=spell_duration(gap_s), cost=cost, part=None)
 
 
 def _show_point(study: GapStudy, sweep: Sweep) -> None:
-    section = st.expander("The conversations behind a point (click one above)", key=_POINT_OPEN, on_change="rerun")
+    section = linked.section("The conversations behind a point (click one above)", "point")
     if not section.open:
         return
-    st.session_state.setdefault(_POINT_GAP, study.rules.gap_s)
     with section:
         with st.container(horizontal=True):
-            cost = st.selectbox(
-                "Pauses that are", list(COSTS), format_func=lambda name: COSTS[name][0], key=_POINT_COST, width=200
-            )
-            gap_s = st.selectbox(
-                "At a gap of", sweep.gaps["gap_s"].to_list(), format_func=in_words, key=_POINT_GAP, width=200
-            )
+            costs = {name: title for name, (title, _) in COSTS.items()}
+            cost = linked.choice("Pauses that are", "cost", costs, "cut_too_soon", width=200)
+            gap_s = linked.duration("At a gap of", "at", sweep.gaps["gap_s"], study.rules.gap_s, width=200)
         if cost == "cut_too_soon":
-            list_pauses(study, study.pauses(gap_s), "continued", "point")
+            list_pauses(study, study.pauses(gap_s), "continued")
         else:
-            list_pauses(study, study.pauses(study.shortest_pause_s, gap_s), "new", "point")
+            list_pauses(study, study.pauses(study.shortest_pause_s, gap_s), "new")
 
 
 def _show_numbers(study: GapStudy, sweep: Sweep) -> None:

@@ -16,6 +16,7 @@ from forensics.library import (
 from forensics.loading import Export
 from forensics.ui.load.draft import start_draft
 from forensics.ui.overview.guide import read_guide
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import link_parameters, opening_parameters, parameter, set_parameters
 from forensics.ui.widgets.markup import badge, excerpt, muted, show, when
 
@@ -28,7 +29,7 @@ def show_kept_cases() -> None:
     if not cases:
         return
     st.subheader("Your cases", anchor=False)
-    if len(cases) > _RECENT and not st.toggle(f"Show all {len(cases):,}"):
+    if len(cases) > _RECENT and not linked.switch(f"Show all {len(cases):,}", "all"):
         cases = cases[:_RECENT]
     with st.container(border=True, gap="xsmall"):
         for kept in cases:

@@ -11,6 +11,7 @@ from forensics.config.vocabulary import ROLES
 from forensics.config.wording import counted
 from forensics.results import Preview, TablePreview
 from forensics.ui.load.draft import Draft
+from forensics.ui.shell import linked
 from forensics.ui.widgets.markup import badge, excerpt, muted, notice, show
 
 TABLE_TITLES = {"messages": "Messages", "ledger": "Ledger", "requests": "Requests", "retrievals": "Retrievals"}
@@ -98,7 +99,7 @@ def _ask_columns(name: str, table: TablePreview, fields: list[str], draft: Draft
                 field_title(field) + (" :red[(needed)]" if field in table.missing else ""),
                 list(dict.fromkeys(["", *table.columns, column])),
                 format_func=lambda column: column or "(none)",
-                **draft.bound(f"{name}_{field}", column, partial(store, field)),
+                **linked.stored(f"{name}_{field}", column, partial(store, field)),
             )
 
 
@@ -122,7 +123,7 @@ def _ask_roles(seen: Preview, draft: Draft) -> None:
                 format_func=lambda role: "Skip these rows" if role == _SKIP else role.capitalize(),
                 horizontal=True,
                 label_visibility="collapsed",
-                **draft.bound(f"role_{number}", draft.options.roles.get(value), partial(store, value)),
+                **linked.stored(f"role_{number}", draft.options.roles.get(value), partial(store, value)),
             )
         if len(unknown) > _FEW_ROLES:
             skipped = {**draft.options.roles, **dict.fromkeys(unknown, _SKIP)}
@@ -143,7 +144,7 @@ def _ask_date_order(seen: Preview, draft: Draft) -> None:
             format_func=_DATE_ORDERS.__getitem__,
             horizontal=True,
             label_visibility="collapsed",
-            **draft.bound("date_order", draft.options.date_order, lambda order: draft.change(date_order=order)),
+            **linked.stored("date_order", draft.options.date_order, lambda order: draft.change(date_order=order)),
         )
 
 

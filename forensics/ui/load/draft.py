@@ -1,7 +1,6 @@
 """What a person has said so far about the export in hand. It belongs to one browser tab, and never to a link."""
 
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,12 +23,6 @@ class Draft:
 
     def change(self, **options: Any) -> None:
         self.options = replace(self.options, **options)
-
-    def bound(self, name: str, value: object, store: Callable[[Any], None]) -> dict[str, Any]:
-        """A widget's arguments, so that it shows `value` and hands a change to `store` before the page reruns."""
-        key = f"load_{name}"
-        st.session_state[key] = value
-        return {"key": key, "on_change": lambda: store(st.session_state[key])}
 
 
 def current_draft() -> Draft:

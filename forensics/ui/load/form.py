@@ -17,6 +17,7 @@ from forensics.ui.load.column_guesses import TABLE_TITLES, open_questions, show_
 from forensics.ui.load.draft import Draft, current_draft, start_draft
 from forensics.ui.load.outcome import remember_load
 from forensics.ui.load.source_picker import Picked
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import opening_parameters, set_parameters
 from forensics.ui.shell.sidebar import zones
 from forensics.ui.widgets.markup import muted, notice, show
@@ -73,25 +74,25 @@ def _show_options(picked: Picked, draft: Draft) -> None:
         "Name of the case",
         max_chars=80,
         placeholder="As the export is named",
-        **draft.bound("name", options.name or "", lambda text: draft.change(name=text.strip() or None)),
+        **linked.stored("name", options.name or "", lambda text: draft.change(name=text.strip() or None)),
     )
     zone.selectbox(
         "Times without a zone are in",
         list(dict.fromkeys([*zones(), options.timezone])),
-        **draft.bound("timezone", options.timezone, lambda chosen: draft.change(timezone=chosen)),
+        **linked.stored("timezone", options.timezone, lambda chosen: draft.change(timezone=chosen)),
     )
     encoding.selectbox(
         "Encoding of text files",
         list(dict.fromkeys([*_ENCODINGS, options.encoding or ""])),
         format_func=lambda codec: _ENCODINGS.get(codec, codec),
-        **draft.bound("encoding", options.encoding or "", lambda codec: draft.change(encoding=codec or None)),
+        **linked.stored("encoding", options.encoding or "", lambda codec: draft.change(encoding=codec or None)),
     )
     share.selectbox(
         "Users to keep",
         list(dict.fromkeys([*_SHARES, options.sample_users or 1.0])),
         format_func=lambda kept: "All" if kept == 1 else f"A sample of {kept * 100:g}%",
         help="A sample takes whole users, the same ones each time. Enough for tuning the gap on a very large log.",
-        **draft.bound(
+        **linked.stored(
             "share", options.sample_users or 1.0, lambda kept: draft.change(sample_users=None if kept == 1 else kept)
         ),
     )
@@ -113,7 +114,7 @@ def _ask_what_files_hold(picked: Picked, draft: Draft) -> None:
             ["", "ledger", "requests", "retrievals"],
             format_func=lambda table: TABLE_TITLES.get(table, "Whatever it looks like"),
             label_visibility="collapsed",
-            **draft.bound(
+            **linked.stored(
                 f"holds_{upload.file_id}",
                 draft.side_tables.get(upload.file_id, ""),
                 partial(draft.side_tables.__setitem__, upload.file_id),

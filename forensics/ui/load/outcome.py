@@ -10,6 +10,7 @@ from forensics.library import samples, shared_case
 from forensics.results import Case, CaseInfo
 from forensics.ui.load.column_guesses import TABLE_TITLES, field_title
 from forensics.ui.shell.address import link_parameters, parameter
+from forensics.ui.widgets.download import download
 from forensics.ui.widgets.markup import excerpt, muted, notice, show, table
 
 _LAST_LOAD = "last_load"
@@ -55,7 +56,7 @@ def show_load_report() -> None:
                 st.switch_page("pages/overview.py", query_params=link_parameters())
             if mapping:
                 hint = "Reuse it on this page, or with --mapping on the command line."
-                st.download_button("Save the mapping", mapping, "mapping.toml", help=hint, on_click="ignore")
+                download("Save the mapping", lambda: mapping, "mapping.toml", help=hint)
 
 
 def _show_rejected(case: Case) -> None:

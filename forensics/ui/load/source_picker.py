@@ -13,6 +13,7 @@ from markupsafe import Markup
 from forensics.library import case_names
 from forensics.loading import Export, Upload
 from forensics.ui.load.draft import Draft, current_draft, start_draft
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import is_exposed
 from forensics.ui.widgets.markup import excerpt, notice
 
@@ -48,7 +49,12 @@ def choose_export() -> Picked | None:
     way = UPLOAD
     if not is_exposed():
         way = st.segmented_control(
-            "Source", (UPLOAD, PATH, DATABASE), default=UPLOAD, required=True, label_visibility="collapsed", key="way"
+            "Source",
+            (UPLOAD, PATH, DATABASE),
+            default=UPLOAD,
+            required=True,
+            label_visibility="collapsed",
+            **linked.draft("way"),
         )
     return {UPLOAD: _upload, PATH: _path, DATABASE: _database}[way](draft)
 
@@ -73,7 +79,7 @@ def _path(draft: Draft) -> Picked | None:
     path = st.text_input(
         "A file or folder on the machine that runs this dashboard. Best for large exports.",
         placeholder="~/exports/recent_messages.csv",
-        key=f"path_{draft.token}",
+        **linked.draft(f"path_{draft.token}"),
     )
     # File managers put quotes around a copied path.
     path = path.strip().strip("\"'")
@@ -96,10 +102,10 @@ def _database(draft: Draft) -> Picked | None:
             type="password",
             autocomplete="off",
             placeholder="postgresql://user:password@localhost/app",
-            key=f"url_{draft.token}",
+            key=f"draft_url_{draft.token}",
         ).strip()
-        table = right.text_input("Table", placeholder="The likely ones", key=f"table_{draft.token}").strip()
-        query = st.text_input("Or a query that gives the messages", key=f"query_{draft.token}").strip()
+        table = right.text_input("Table", placeholder="The likely ones", **linked.draft(f"table_{draft.token}")).strip()
+        query = st.text_input("Or a query that gives the messages", **linked.draft(f"query_{draft.token}")).strip()
         st.form_submit_button("Connect")
     if url and "://" not in url:
         notice("That is not a database URL. It starts like postgresql://, mysql:// or sqlite:///.", "warning")

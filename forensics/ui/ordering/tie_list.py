@@ -8,10 +8,10 @@ from markupsafe import Markup
 
 from forensics.analysis import Analysis
 from forensics.results import FindingSet
-from forensics.ui.shell.address import parameter, set_parameters
+from forensics.ui.shell import linked
+from forensics.ui.shell.address import parameter
 from forensics.ui.widgets.bubbles import bubble, side_by_side
 from forensics.ui.widgets.markup import grade_badge, link, muted, show, user_link
-from forensics.ui.widgets.paging import page_offset
 
 _PER_PAGE = 8
 _MOST_ROWS = 6
@@ -31,16 +31,6 @@ _CURES = {
 }
 
 
-def as_fetched_switch(analysis: Analysis) -> None:
-    st.session_state["as_fetched"] = analysis.rules.as_fetched
-    st.toggle(
-        "The file is in the order that the app's own query returned",
-        key="as_fetched",
-        help="Then an answer that stands before its question in the file is a swap that really happened.",
-        on_change=lambda: set_parameters(fetched="1" if st.session_state["as_fetched"] else None),
-    )
-
-
 def show_cure(analysis: Analysis) -> None:
     advice, sql = _CURES[analysis.case.info.id_type]
     st.subheader("The cure", anchor=False)
@@ -55,7 +45,7 @@ def show_ties(analysis: Analysis, ties: FindingSet, row: Mapping[str, Any] | Non
     if (user := parameter("user")) is not None:
         chosen = ties.where(user_id=[user]).nearest(row["key"] if row else 0, 3).to_dicts()
     listing = st.container()
-    page = ties.frame(_PER_PAGE, page_offset(ties.count(), _PER_PAGE, "ties")).to_dicts()
+    page = ties.frame(_PER_PAGE, linked.offset(ties.count(), _PER_PAGE)).to_dicts()
     for tie in [*chosen, *(tie for tie in page if tie not in chosen)]:
         with listing.container(border=True):
             _show_tie(analysis, tie)

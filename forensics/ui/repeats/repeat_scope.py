@@ -1,40 +1,45 @@
 """Which replies the Repeats page covers, and whether it also compares them by meaning."""
 
-from datetime import timedelta
-
 import streamlit as st
 
 from forensics.analysis import Analysis
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import parameter, set_parameters
-from forensics.ui.widgets.markup import midnight, notice
+from forensics.ui.widgets.markup import notice
 
 
 def choose_scope(analysis: Analysis) -> Analysis:
-    bar = st.container(horizontal=True, vertical_alignment="bottom")
-    addressed = parameter("user")
-    text = bar.text_input("Find a user", placeholder="Part of an id", type="search", key="repeats_find", width=160)
-    found = analysis.reader.users(text)["user_id"].to_list()
-    known = [addressed] if addressed in analysis.reader.users(addressed or "")["user_id"].to_list() else []
-    user = bar.selectbox(
-        "User",
-        list(dict.fromkeys([*known, *found])),
-        # A link to one user must not cost a scan of everyone.
-        index=0 if known and not analysis.is_quick_to_scan() else None,
-        placeholder="Everyone",
-        key="repeats_user",
-    )
-    days = bar.date_input("Dates", [], key="repeats_dates", disabled=not analysis.case.info.has_times, width=220)
-    st.session_state["repeats_semantic"] = parameter("semantic") is not None
-    bar.toggle(
-        "Reworded repeats",
-        key="repeats_semantic",
-        on_change=lambda: set_parameters(semantic="1" if st.session_state["repeats_semantic"] else None),
-        help="Also compares sentences by meaning, with a model on this machine. It is slow on a large case, so choose "
-        "a user or dates first. It stays on for the other pages, which cover the whole case.",
-    )
-    since, until = (midnight(days[0]), midnight(days[-1] + timedelta(days=1))) if days else (None, None)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        user = _choose_user(analysis)
+        span, has_times = analysis.reader.time_span(), analysis.case.info.has_times
+        since, until = linked.days("Dates", "dates", span, disabled=not has_times, width=220)
+        linked.switch(
+            "Reworded repeats",
+            "semantic",
+            help="Also compares sentences by meaning, with a model on this machine. It is slow on a large case, so "
+            "choose a user or dates first. It stays on for the other pages, which cover the whole case.",
+        )
     scoped = analysis.changed(user=user, since=since, until=until)
     for warning in scoped.repeats.warnings():
         notice(warning, "warning")
         st.button("Try again", on_click=scoped.repeats.retry_model)
     return scoped
+
+
+def _choose_user(analysis: Analysis) -> str | None:
+    """None is everyone. A search leads to its best match."""
+
+    def matching(text: str) -> list[str]:
+        return analysis.reader.users(text)["user_id"].to_list()
+
+    text = linked.text("Find a user", "find", placeholder="Part of an id", type="search", width=160)
+    found = matching(text)
+    if text != st.session_state.get("searched_repeats", text):
+        set_parameters(of=found[0] if text and found else None)
+    st.session_state["searched_repeats"] = text
+    # A link to one user must not cost a scan of everyone.
+    if "of" not in st.query_params and parameter("user") and not analysis.is_quick_to_scan():
+        set_parameters(of=parameter("user"))
+    named = [user for user in matching(parameter("of") or "")[:1] if user == parameter("of")]
+    users = {"": "Everyone"} | {user: user for user in (*named, *found)}
+    return linked.choice("User" if found else "User (none matches)", "of", users, "") or None

@@ -10,11 +10,11 @@ from forensics.analysis import Analysis
 from forensics.config.durations import in_words
 from forensics.config.wording import counted, seen_in_words
 from forensics.results import FindingSet, Side
+from forensics.ui.shell import linked
 from forensics.ui.widgets.bubbles import bubble, side_by_side
 from forensics.ui.widgets.finding_card import finding_card
 from forensics.ui.widgets.marking import marked
 from forensics.ui.widgets.markup import badge, excerpt, link, muted, row_link, row_links, show, table, user_link, when
-from forensics.ui.widgets.paging import page_offset
 
 _CARDS_PER_PAGE = 6
 _ROWS_PER_PAGE = 15
@@ -33,19 +33,19 @@ def show_finding(analysis: Analysis, finding: dict[str, Any]) -> None:
 
 def show_stories(analysis: Analysis) -> None:
     st.caption("A sentence that comes back several times is shown once.")
-    offset = page_offset(analysis.repeats.story_count(), _CARDS_PER_PAGE, "stories")
+    offset = linked.offset(analysis.repeats.story_count(), _CARDS_PER_PAGE)
     for story in analysis.repeats.stories(_CARDS_PER_PAGE, offset).to_dicts():
         show_finding(analysis, story)
 
 
-def show_findings(analysis: Analysis, findings: FindingSet, name: str) -> None:
-    for finding in findings.frame(_CARDS_PER_PAGE, page_offset(findings.count(), _CARDS_PER_PAGE, name)).to_dicts():
+def show_findings(analysis: Analysis, findings: FindingSet) -> None:
+    for finding in findings.frame(_CARDS_PER_PAGE, linked.offset(findings.count(), _CARDS_PER_PAGE)).to_dicts():
         show_finding(analysis, finding)
 
 
 def show_templates(analysis: Analysis, findings: FindingSet) -> None:
     rows = []
-    for finding in findings.frame(_ROWS_PER_PAGE, page_offset(findings.count(), _ROWS_PER_PAGE, "stock")).to_dicts():
+    for finding in findings.frame(_ROWS_PER_PAGE, linked.offset(findings.count(), _ROWS_PER_PAGE)).to_dicts():
         details = json.loads(finding["details"])
         first = analysis.repeats.side(finding["key"], details["sentence"])
         rows.append(

@@ -7,9 +7,9 @@ import streamlit as st
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
-from forensics.charts import theme
 from forensics.charts.repeat_rates import CAUSE_NAMES, rates_figure
 from forensics.results import Rate, RateChange
+from forensics.ui.shell import linked
 from forensics.ui.widgets.markup import badge, chart, muted, notice, nowrap, show, table, zone
 
 _VERDICTS = {"rose": ("rose", "stale"), "fell": ("fell", "current"), "unclear": ("no clear change", "neutral")}
@@ -21,16 +21,8 @@ def show_trend(analysis: Analysis) -> None:
         notice("A trend needs replies with times. Load an export with a time column.")
         return
     chart_slot = st.container()
-    first, last = (theme.local(moment, zone()) for moment in span)
-    divide = st.datetime_input(
-        "Compare before and after",
-        None,
-        min_value=first.date(),
-        max_value=last.date(),
-        key="repeats_divide",
-        help="Such as the time of a deploy, in the sidebar's time zone.",
-        width=280,
-    )
+    hint = "Such as the time of a deploy, in the sidebar's time zone."
+    divide = linked.moment("Compare before and after", "divide", span, help=hint, width=280)
     with chart_slot:
         chart(rates_figure(*study.over_time(zone()), divide), "The share of replies that are repeats, over time")
     if divide:

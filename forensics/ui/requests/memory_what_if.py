@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from forensics.analysis import Analysis
 from forensics.config.durations import MICROS, in_words, parse_duration, to_micros
+from forensics.ui.shell import linked
 from forensics.ui.widgets.markup import badge, excerpt, muted, notice, row_link, show, table, user_link
-from forensics.ui.widgets.paging import page_offset
 
 NEEDS_RETRIEVALS = (
     "This needs a log of memory retrievals: user_id, created_at and memory_id for each. Load one on the Load page."
@@ -33,16 +33,14 @@ def show_memory(analysis: Analysis, key: int | None) -> None:
     st.subheader("What if a memory had to rest?", anchor=False)
     left, right = st.columns(2, gap="large")
     default = analysis.rules.profile.thresholds.memory_cooldown_s
-    stops = sorted({0.0, default, *map(parse_duration, _COOLDOWNS.split())})
-    cooldown_s = left.select_slider("Cooldown after a retrieval", stops, default, in_words, key="cooldown")
-    penalty = right.slider(
+    stops = [0.0, default, *map(parse_duration, _COOLDOWNS.split())]
+    cooldown_s = linked.duration("Cooldown after a retrieval", "cooldown", stops, default, left.select_slider)
+    penalty = linked.choice(
         "Penalty for resembling the last two exchanges",
-        0.0,
-        1.0,
+        "penalty",
+        {step / 20: f"{step / 20:.0%}" for step in range(21)},
         study.default_penalty,
-        0.05,
-        format="percent",
-        key="penalty",
+        right.select_slider,
         disabled="penalty" not in facts.variants,
         help="The share of its score that a memory loses when all of its topic words were just used.",
     )
@@ -70,7 +68,7 @@ def _show_streaks(analysis: Analysis) -> None:
         notice(f"No memory was retrieved on {fewest} or more turns running.")
         return
     place = st.container()
-    shown = streaks.slice(page_offset(streaks.height, _STREAKS_PER_PAGE, "streaks"), _STREAKS_PER_PAGE)
+    shown = streaks.slice(linked.offset(streaks.height, _STREAKS_PER_PAGE), _STREAKS_PER_PAGE)
     turns = analysis.rows_by_key(shown["key"])
     rows = [
         [

@@ -8,7 +8,8 @@ from markupsafe import Markup
 from forensics.analysis import Analysis
 from forensics.charts.history_lengths import lengths_figure
 from forensics.config.wording import counted
-from forensics.ui.shell.address import set_parameters
+from forensics.ui.shell import linked
+from forensics.ui.shell.address import place, set_parameters
 from forensics.ui.shell.place import follow_click, go_to
 from forensics.ui.widgets.finding_card import finding_line
 from forensics.ui.widgets.markup import chart, excerpt, muted, notice, owned_row_link, row_link, show, table, when
@@ -45,11 +46,10 @@ def show_sent(analysis: Analysis, key: int | None) -> None:
 
     picker, earlier, later = st.columns([5, 1.6, 1.6], vertical_alignment="bottom")
     by_id = {finding["id"]: finding for finding in (*listed, *here)}
-    st.session_state["request_finding"] = here[0]["id"] if here else None
 
-    def open_chosen() -> None:
-        if chosen := st.session_state["request_finding"]:
-            go_to(analysis, by_id[chosen]["key"])
+    def place_of(chosen: str | None) -> dict[str, str | None]:
+        row = analysis.row(by_id[chosen]["key"]) if chosen else turn
+        return place(row, row["id"])
 
     picker.selectbox(
         f"{counted(findings.count(), 'finding')} in the requests",
@@ -59,8 +59,7 @@ def show_sent(analysis: Analysis, key: int | None) -> None:
         ),
         placeholder="Go to one" if by_id else "Nothing that was sent disagrees with the store",
         disabled=not by_id,
-        key="request_finding",
-        on_change=open_chosen,
+        **linked.control("finding", here[0]["id"] if here else None, place_of),
     )
     keys = analysis.sent.turns_with_requests(turn["stream"])
     steps = (

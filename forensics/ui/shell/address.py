@@ -10,17 +10,18 @@ SETTINGS = ("case", "profile", "fixes", "gap", "tz", "fetched", "semantic")
 # Where the person is looking. A link that gives any of these replaces them all.
 PLACE = ("user", "tenant", "conversation", "row")
 
-_REMEMBERED = "remembered_parameters"
+_SHARED, _OWN, _PAGE = "shared_parameters", "parameters_by_page", "page"
 
 
-def restore(defaults: Mapping[str, str]) -> None:
+def restore(page: str, defaults: Mapping[str, str]) -> None:
     """Put back what Streamlit drops from the address on a change of page."""
-    linked = "case" in st.query_params
-    remembered: dict[str, str] = st.session_state.setdefault(_REMEMBERED, {} if linked else dict(defaults))
-    # A link that names its case is complete.
-    restorable = () if linked else SETTINGS if any(name in st.query_params for name in PLACE) else SETTINGS + PLACE
-    if missing := {name: remembered[name] for name in restorable if name in remembered and name not in st.query_params}:
-        st.query_params.update(missing)
+    st.session_state[_PAGE] = page
+    if "case" not in st.query_params:  # a link that names its case is complete
+        shared: dict[str, str] = st.session_state.get(_SHARED, dict(defaults))
+        own = st.session_state.get(_OWN, {}).get((shared.get("case"), page), {})
+        has_place = any(name in st.query_params for name in PLACE)
+        earlier = {name: value for name, value in (shared | own).items() if not (has_place and name in PLACE)}
+        set_parameters(**earlier | st.query_params.to_dict())
     _remember()
 
 
@@ -29,7 +30,7 @@ def parameter(name: str) -> str | None:
 
 
 def set_parameters(**values: str | None) -> None:
-    """None removes a parameter. Parameters outside SETTINGS and PLACE last only while the page does."""
+    """None removes a parameter. Those outside SETTINGS and PLACE belong to one page."""
     wanted = {name: value for name, value in (st.query_params.to_dict() | values).items() if value is not None}
     if wanted != st.query_params.to_dict():
         st.query_params.from_dict(wanted)
@@ -63,6 +64,8 @@ def is_exposed() -> bool:
 
 
 def _remember() -> None:
-    st.session_state[_REMEMBERED] = {
-        name: st.query_params[name] for name in SETTINGS + PLACE if name in st.query_params
-    }
+    now = st.query_params.to_dict()
+    shared = st.session_state[_SHARED] = {name: now[name] for name in SETTINGS + PLACE if name in now}
+    # The menu leads to the list of findings, not to the last one read.
+    own = {name: value for name, value in now.items() if name not in (*shared, "finding")}
+    st.session_state.setdefault(_OWN, {})[now.get("case"), st.session_state.get(_PAGE)] = own

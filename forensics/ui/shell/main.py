@@ -36,7 +36,7 @@ def main() -> None:
         expanded=True,
     )
     apply_style()
-    restore(defaults=dict(parse_qsl(os.environ.get("FORENSICS_START", ""))))
+    restore(page.url_path, defaults=dict(parse_qsl(os.environ.get("FORENSICS_START", ""))))
     if is_exposed():
         notice(
             "This dashboard listens beyond this machine and has no login: anyone who can reach it can read every "

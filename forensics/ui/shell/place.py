@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from forensics.analysis import Analysis
 from forensics.config.selection import Selection
 from forensics.config.wording import counted
 from forensics.results import FindingSet
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import PLACE, parameter, place, set_parameters
 from forensics.ui.widgets.markup import notice
 
@@ -50,7 +50,7 @@ def addressed_row(analysis: Analysis) -> dict[str, Any] | None:
     return row
 
 
-def choose_stream(analysis: Analysis, bar: DeltaGenerator) -> dict[str, Any]:
+def choose_stream(analysis: Analysis, bar: Any) -> dict[str, Any]:
     """Draw the user and conversation pickers in `bar`, and return the stream's row. Call addressed_row first."""
     streams = analysis.reader.streams(_addressed_owner())
     if streams.is_empty():
@@ -61,33 +61,35 @@ def choose_stream(analysis: Analysis, bar: DeltaGenerator) -> dict[str, Any]:
         streams = analysis.reader.streams(_addressed_owner())
     stream = streams.row(0, named=True)
 
-    text = bar.text_input("Find a user", placeholder="Part of an id", type="search", key="find_user", width=170)
-    users = {(user["user_id"], user["tenant_id"]): user for user in analysis.reader.users(text).to_dicts()}
-    current = (stream["user_id"], stream["tenant_id"])
-    if text and st.session_state.get("searched_user") != text and users and current not in users:
-        st.session_state["searched_user"] = text
-        set_parameters(**place(next(iter(users.values()))))
-        st.rerun()
-    st.session_state["searched_user"], st.session_state["chosen_user"] = text, current
-    bar.selectbox(
-        "User" if users else "User (none matches)",
-        list(dict.fromkeys([current, *users])),
-        format_func=lambda user: user[0] if user[1] is None else f"{user[0]} ({user[1]})",
-        key="chosen_user",
-        on_change=lambda: set_parameters(**place(users.get(st.session_state["chosen_user"], stream))),
-    )
+    with bar:
+        choose_user(analysis, stream)
     own = analysis.reader.streams(Selection(user=stream["user_id"], tenant=stream["tenant_id"]))
     if own.height > 1:
         by_number = {each["stream"]: each for each in own.to_dicts()} | {stream["stream"]: stream}
-        st.session_state["chosen_stream"] = stream["stream"]
         bar.selectbox(
             "Conversation",
             list(by_number),
             format_func=lambda number: _conversation_name(by_number[number]),
-            key="chosen_stream",
-            on_change=lambda: set_parameters(**place(by_number[st.session_state["chosen_stream"]])),
+            **linked.control("conversation", stream["stream"], lambda number: place(by_number[number])),
         )
     return stream
+
+
+def choose_user(analysis: Analysis, current: Mapping[str, Any]) -> None:
+    """A search that leads to its best match, and a list of the matches."""
+    text = linked.text("Find a user", "find", placeholder="Part of an id", type="search", width=170)
+    users = {(user["user_id"], user["tenant_id"]): user for user in analysis.reader.users(text).to_dicts()}
+    chosen = (current["user_id"], current["tenant_id"])
+    is_new_search, st.session_state["searched_user"] = st.session_state.get("searched_user", text) != text, text
+    if text and is_new_search and users and chosen not in users:
+        set_parameters(**place(next(iter(users.values()))))
+        st.rerun()
+    st.selectbox(
+        "User" if users else "User (none matches)",
+        list(dict.fromkeys([chosen, *users])),
+        format_func=lambda user: user[0] if user[1] is None else f"{user[0]} ({user[1]})",
+        **linked.control("user", chosen, lambda user: place(users.get(user, current))),
+    )
 
 
 def first_to_look_at(findings: FindingSet | None) -> int | None:

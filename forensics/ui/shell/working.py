@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from forensics.config.progress import listening
 from forensics.ui.widgets.markup import notice
@@ -22,7 +21,7 @@ def showing_progress() -> Iterator[None]:
         st.button("Continue", type="primary")
         st.stop()
     slot, started = st.empty(), time.monotonic()
-    bar: DeltaGenerator | None = None
+    bar = None
 
     def update(step: str, fraction: float | None) -> None:
         nonlocal bar

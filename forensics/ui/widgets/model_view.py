@@ -10,6 +10,7 @@ from forensics.analysis import Analysis
 from forensics.config.errors import ForensicsError
 from forensics.config.wording import counted
 from forensics.results import Block, Line, ModelView, SentMessage
+from forensics.ui.shell import linked
 from forensics.ui.widgets.bubbles import LONGEST_SHOWN, bubble, rule, side_by_side
 from forensics.ui.widgets.markup import badge, excerpt, fold, muted, notice, owned_row_link, row_link, show, verbatim
 
@@ -54,16 +55,10 @@ def show_model_view(analysis: Analysis, turn_key: int) -> None:
 
 def _wants_recorded(analysis: Analysis) -> bool:
     """A fix cannot change a record, so flipping one turns to the rebuilt view."""
-    is_trying = bool(analysis.settings.fixes)
-    chosen = st.segmented_control(
-        "Source",
-        ["Recorded", "Rebuilt from the profile"],
-        default="Rebuilt from the profile" if is_trying else "Recorded",
-        required=True,
-        key=f"model_source_{is_trying}",
-        label_visibility="collapsed",
-    )
-    return chosen == "Recorded"
+    sources = {"recorded": "Recorded", "rebuilt": "Rebuilt from the profile"}
+    default = "rebuilt" if analysis.settings.fixes else "recorded"
+    looks: dict[str, Any] = {"required": True, "label_visibility": "collapsed"}
+    return linked.choice("Source", "source", sources, default, st.segmented_control, **looks) == "recorded"
 
 
 def _headline(view: ModelView, analysis: Analysis) -> Markup:
@@ -151,7 +146,7 @@ def _prompt_box(analysis: Analysis, key: int, *, is_open: bool) -> None:
             "Captured prompt",
             placeholder='A JSON array of role and content, an object with "messages", or User: and Assistant: lines',
             label_visibility="collapsed",
-            key=f"prompt_text_{key}_{is_kept}",
+            **linked.draft(f"prompt_{analysis.case.info.evidence_id}_{key}_{is_kept}"),
         )
         with st.container(horizontal=True):
             is_saved = st.form_submit_button("Use as this turn's request", type="primary")

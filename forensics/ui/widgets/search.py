@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import date, timedelta
 from typing import Any
 
 from markupsafe import Markup
@@ -12,18 +11,10 @@ from forensics.analysis import Analysis
 from forensics.config.selection import EVERYTHING, Selection
 from forensics.config.wording import counted
 from forensics.ui.widgets.marking import marked
-from forensics.ui.widgets.markup import excerpt, midnight, muted, nowrap, row_link, show, table, user_link, when
+from forensics.ui.widgets.markup import excerpt, muted, nowrap, row_link, show, table, user_link, when
 
 _MOST_SHOWN = 10
 _CONTEXT = 70
-
-
-def on_day(day: date | None) -> Selection:
-    """That day in the display time zone."""
-    if day is None:
-        return EVERYTHING
-    start = midnight(day)
-    return Selection(since=start, until=start + timedelta(days=1))
 
 
 def show_matching_users(analysis: Analysis, text: str, dates: Selection) -> None:

@@ -85,7 +85,7 @@ def open_page(monkeypatch):
     from streamlit.runtime.pages_manager import PagesManager
     from streamlit.testing.v1 import AppTest
 
-    from forensics.case.library import remember_case
+    from forensics.library import remember_case
 
     # AppTest would otherwise route by the pages folder and skip app.py, and never call the shell.
     monkeypatch.setattr(PagesManager, "is_pages_directory_enabled", False)

@@ -19,10 +19,10 @@ import duckdb
 import pytest
 
 import forensics
-from forensics.case.library import case_folder, delete_case, new_case_id
 from forensics.case.schema import CASE_FORMAT, EVIDENCE_FILE, REVIEW_FILE
 from forensics.checks.registry import all_checks
 from forensics.config.paths import app_root, sample_folder
+from forensics.library import case_folder, delete_case, new_case_id
 from tests.cases import chat, write_rows
 
 OLD_ROWS, NEW_ROWS = 4, 6

@@ -14,8 +14,8 @@ from streamlit.testing.v1 import AppTest
 
 from benchmarks.data.rhythm import TYPICAL_USER
 from benchmarks.data.tables import user_name
-from forensics.case.library import remember_case
 from forensics.config.paths import app_root
+from forensics.library import remember_case
 
 _ERROR_NOTICE = "cf-stale' role='alert'"
 _HEAVIEST, _TYPICAL, _OTHER = (pl.select(user_name(pl.lit(user, pl.Int64))).item() for user in (0, TYPICAL_USER, 9))

@@ -21,7 +21,7 @@ ROW_GROUP_ROWS = 65_536
 _ABANDONED_S = 3600
 _PATIENCE_S = 3
 
-Build = Callable[[], pl.DataFrame | Iterable[pl.DataFrame]]
+Build = Callable[[], Iterable[pl.DataFrame]]
 
 
 class Cache:
@@ -36,16 +36,12 @@ class Cache:
         name = hashlib.sha256(described.encode()).hexdigest()[:20] + (f"_{keys.start}_{keys.stop}" if keys else "")
         return self.folder / f"{step}-v{version}-{name}.parquet"
 
-    def has(self, path: Path) -> bool:
-        return is_whole(path)
-
     def built(self, path: Path, build: Build) -> Path:
-        """The file, built first if need be from one frame, or from one or more of the same schema."""
+        """The file, built first if need be from one or more frames of the same schema."""
         with self.sole_builder(path):
             if not is_whole(path):
                 with self.writing(path) as append:
-                    built = build()
-                    for frame in [built] if isinstance(built, pl.DataFrame) else built:
+                    for frame in build():
                         append(frame)
         return path
 
@@ -57,12 +53,6 @@ class Cache:
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             path.unlink(missing_ok=True)
             return pl.read_parquet(self.built(path, build), glob=False, hive_partitioning=False)
-
-    def get(self, step: str, version: int, reads: object, build: Build) -> Path:
-        return self.built(self.path(step, version, reads), build)
-
-    def frame(self, step: str, version: int, reads: object, build: Build) -> pl.DataFrame:
-        return self.read(self.path(step, version, reads), build)
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:

@@ -1,6 +1,6 @@
 """Runs of whole people, so that analysis needs bounded memory and one user's page reads one range."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -9,9 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.database import sql_files
 from forensics.config.errors import ForensicsError
-from forensics.config.progress import report_progress
 from forensics.config.selection import EVERYTHING, Selection
 
 SHARD_ROWS = 250_000
@@ -48,10 +46,6 @@ class Shard:
         sql = f"SELECT {columns} FROM {table} WHERE {self.covers('person')} AND ({where})"
         return self.case.db.frame(sql, **inputs)
 
-    def cached_rows(self, path: Path, column: str = "key") -> pl.DataFrame:
-        """The shard's rows of a case-wide result, which is quick when that is sorted by `column`."""
-        return self.case.db.frame(f"SELECT * FROM {sql_files([path])} WHERE {self.covers(column)}")
-
     def once(
         self,
         compute: Callable[Concatenate["Shard", Arguments], Result],
@@ -66,19 +60,26 @@ class Shard:
         return result
 
 
-def each_shard(case: Case, step: str, selection: Selection = EVERYTHING) -> Iterator[Shard]:
-    shards = shards_of(case, selection)
-    for done in range(total := len(shards)):
-        report_progress(step, done / total)
-        yield shards.pop(0)
-
-
 def shards_of(case: Case, selection: Selection = EVERYTHING) -> list[Shard]:
     """Shards that cover the selected users, and perhaps others between them."""
     condition, inputs = Selection(user=selection.user, tenant=selection.tenant).condition()
+    return _shards(case, condition, **inputs)
+
+
+def shard_of_stream(case: Case, stream: int) -> Shard:
+    """The person who owns a stream, with all of their streams."""
+    person = case.db.value("SELECT person FROM streams WHERE stream = $stream", stream=stream)
+    return _shards(case, "person = $person", person=person)[0]
+
+
+def shard_of_message(case: Case, key: int) -> Shard:
+    return shard_of_stream(case, case.db.value("SELECT stream FROM messages WHERE key = $key", key=key))
+
+
+def _shards(case: Case, condition: str, **inputs: object) -> list[Shard]:
     bounds = case.db.rows(
         f"""
-        SELECT min(first_key), max(end_key), min(first_stream), max(last_stream), min(person), max(person)
+        SELECT [min(first_key), max(end_key)], [min(first_stream), max(last_stream) + 1], [min(person), max(person) + 1]
         FROM (
             SELECT person, min(first_key) AS first_key, max(end_key) AS end_key,
                    min(stream) AS first_stream, max(stream) AS last_stream
@@ -88,35 +89,11 @@ def shards_of(case: Case, selection: Selection = EVERYTHING) -> list[Shard]:
         """,
         **inputs,
     )
-    return [_shard(case, *row) for row in bounds]
+    return [Shard(case, range(*keys), range(*streams), range(*persons)) for keys, streams, persons in bounds]
 
 
-def shard_of_stream(case: Case, stream: int) -> Shard:
-    """The person who owns a stream, with all of their streams."""
-    person = case.db.value("SELECT person FROM streams WHERE stream = $stream", stream=stream)
-    [row] = case.db.rows(
-        """SELECT min(first_key), max(end_key), min(stream), max(stream), min(person), max(person)
-        FROM streams WHERE person = $person""",
-        person=person,
-    )
-    return _shard(case, *row)
-
-
-def shard_of_message(case: Case, key: int) -> Shard:
-    return shard_of_stream(case, case.db.value("SELECT stream FROM messages WHERE key = $key", key=key))
-
-
-def _shard(
-    case: Case, first_key: int, end_key: int, first_stream: int, last_stream: int, first_person: int, last_person: int
-) -> Shard:
-    return Shard(
-        case, range(first_key, end_key), range(first_stream, last_stream + 1), range(first_person, last_person + 1)
-    )
-
-
-def _reopened(folder: Path, evidence_id: str, memory_limit: str | None, *spans: range) -> Shard:
-    keys, streams, persons = spans
-    return Shard(_opened(folder, evidence_id, memory_limit), keys, streams, persons)
+def _reopened(folder: Path, evidence_id: str, limit: str | None, keys: range, streams: range, persons: range) -> Shard:
+    return Shard(_opened(folder, evidence_id, limit), keys, streams, persons)
 
 
 @lru_cache(maxsize=1)

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar
 
 import polars as pl
 
+from forensics.case.cache import is_whole
 from forensics.case.case import Case
 from forensics.case.database import sql_files
 from forensics.case.executor import map_shards
@@ -42,11 +44,11 @@ class _Declared(Generic[Subject, Given]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process finds the step by its name."""
-        from pkgutil import resolve_name
-
         return resolve_name, (f"{self.compute.__module__}:{self.compute.__name__}",)
 
     def _computed(self, subject: Subject, given: Given) -> Iterator[pl.DataFrame]:
+        if isinstance(subject, Case):
+            report_progress(self.doing)
         with logged_step(self.name):
             result, is_empty = self.compute(subject, given), True
             for frame in [result] if isinstance(result, pl.DataFrame) else result:
@@ -69,10 +71,9 @@ class Step(_Declared[Shard, Given]):
 
     def table(self, case: Case, given: Given, selection: Selection = EVERYTHING) -> str:
         """SQL for the results of all shards that hold selected users, in key order."""
-        cache = case.cache
         paths = [self._path(shard, given) for shard in shards_of(case, selection)]
-        if not all(map(cache.has, paths)):
-            with cache.sole_builder(paths[0].with_suffix(".all")):
+        if not all(map(is_whole, paths)):
+            with case.cache.sole_builder(paths[0].with_suffix(".all")):
                 list(map_shards(case, self.doing, partial(self.file, given=given), selection))
         return sql_files(paths)
 
@@ -87,18 +88,14 @@ class CaseStep(_Declared[Case, Given]):
     """A fact about the whole case: a reduce over the `table` of a step, or one query on the evidence."""
 
     def __call__(self, case: Case, given: Given) -> pl.DataFrame:
-        return case.cache.read(self._path(case, given), partial(self._reduced, case, given))
+        return case.cache.read(self._path(case, given), partial(self._computed, case, given))
 
     def table(self, case: Case, given: Given) -> str:
-        return sql_files([case.cache.built(self._path(case, given), partial(self._reduced, case, given))])
+        return sql_files([case.cache.built(self._path(case, given), partial(self._computed, case, given))])
 
     def rows(self, shard: Shard, given: Given, column: str = "key") -> pl.DataFrame:
         """The shard's rows, by `key`, `stream` or `person`. It is quick when the result is sorted by that column."""
         return shard.case.db.frame(f"FROM {self.table(shard.case, given)} WHERE {shard.covers(column)}")
-
-    def _reduced(self, case: Case, given: Given) -> Iterator[pl.DataFrame]:
-        report_progress(self.doing)
-        return self._computed(case, given)
 
     def _path(self, case: Case, given: Given) -> Path:
         return case.cache.path(self.name, self.version, self.reads(given))

@@ -123,7 +123,7 @@ def _draw_lane(figure: go.Figure, lane: Lane, row: int, scale: _Scale, zone: str
         return
     y, items = row + _BAR, lane.items.to_dicts()
     places = [scale(item["created_at"]) if item["created_at"] <= scale.now else 1.02 for item in items]
-    wholly_wrong = is_wrong and lane.definition.window in ("spawn", "shared_slot")
+    wholly_wrong = is_wrong and lane.definition.type.is_race
     stretches = [(max(places[0], scale.boundary), 1.0, wrong_colour if wholly_wrong else CURRENT)]
     if places[0] < scale.boundary:
         stretches.append((places[0], scale.boundary, wrong_colour))

@@ -70,10 +70,7 @@ def needs_requests(case: Case, rules: Rules) -> str | None:
 
 def needs_definition(name: str) -> Need:
     def need(case: Case, rules: Rules) -> str | None:
-        definition = rules.profile.all_definitions.get(name)
-        if definition and definition.window == "history":
-            definition = rules.profile.history
-        if definition and definition.window != "unknown":
+        if name in rules.profile.all_definitions and rules.profile.resolved(name).type.is_known:
             return None
         return f"needs a profile that describes the {title(name).lower()} ({name})"
 

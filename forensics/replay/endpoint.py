@@ -99,9 +99,6 @@ class Endpoint:
         return f"No key goes with them: {KEY_VARIABLE} is not set."
 
 
-key_in_words = Endpoint.key_in_words
-
-
 def _with_key(request: "PreparedRequest") -> "PreparedRequest":
     """Given even with no key, or a password from .netrc would be sent."""
     if _key():

@@ -46,9 +46,6 @@ def window_ranges(shard: Shard, rules: Rules, name: str) -> WindowRanges:
     return held
 
 
-Holding, holding = WindowRanges, window_ranges
-
-
 def _ranges(shard: Shard, gap_s: float, definition: Definition) -> WindowRanges:
     window = definition.type
     has_evidence = window.is_known and (not window.has_evidence or window.has_evidence(shard.case, definition))

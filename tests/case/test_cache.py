@@ -11,7 +11,7 @@ def test_a_result_is_built_once_for_each_setting_and_again_if_damaged(tmp_path):
     cache, builds = Cache(tmp_path / "cache" / "id"), []
 
     def read(gap):
-        return cache.frame("step", 1, gap, lambda: builds.append(gap) or FRAME)
+        return cache.read(cache.path("step", 1, gap), lambda: builds.append(gap) or [FRAME])
 
     read(30), read(30), read(45)
     cache.path("step", 1, 30).write_bytes(b"PAR1 not really PAR1")
@@ -26,10 +26,11 @@ def test_interrupted_work_leaves_no_file(tmp_path):
 
     cache = Cache(tmp_path / "cache" / "id")
     with pytest.raises(KeyboardInterrupt):
-        cache.get("step", 1, None, batches)
+        cache.built(cache.path("step", 1), batches)
     assert list(cache.folder.iterdir()) == []
 
 
 def test_a_folders_name_is_neither_a_pattern_nor_a_column(tmp_path):
-    path = Cache(tmp_path / "x[1] o'clock" / "who=bob").get("step", 1, None, lambda: FRAME)
+    cache = Cache(tmp_path / "x[1] o'clock" / "who=bob")
+    path = cache.built(cache.path("step", 1), lambda: [FRAME])
     assert Database(tmp_path / "spill").frame(f"FROM {sql_files([path])}").equals(FRAME)

@@ -65,7 +65,7 @@ def _headline(view: ModelView, analysis: Analysis) -> Markup:
     rows = [message for message in view.messages if message.key not in (None, view.turn["key"])]
     facts = [f"{counted(len(rows), 'stored row')} of history"]
     history = analysis.rules.profile.history
-    if view.basis == "recorded" and analysis.rules.profile_applies and history.window == "last":
+    if view.basis == "recorded" and analysis.rules.profile_applies and history.type.keeps_last:
         facts[0] += f" (the profile declares {counted(history.size or 0, history.unit.removesuffix('s'))})"
     facts += [f"{name} {value[:60]}" for name, value in (("model", view.model), ("epoch", view.epoch)) if value]
     marks = [_mark(mark, f"{count:,} {mark}") for mark, count in view.counts().items() if count]

@@ -98,7 +98,7 @@ def _ask(analysis: Analysis, name: str, known: Answer, key: str) -> Answer:
         label = "How many" if template.size is not None else "How long, such as 4h"
         default = known.limit if choice == known.choice else Answer.of(choice, template).limit
         limit = amount.text_input(label, default, **linked.draft(f"limit_{key}_{choice}"))
-    can_reach_back = template.window in ("last", "envelope", "ttl", "latest")
+    can_reach_back = template.type.reaches_back
     in_session = can_reach_back and scope.checkbox(
         "This session only", known.in_session, **linked.draft(f"scope_{key}")
     )

@@ -21,8 +21,6 @@ from forensics.review.findings import FindingSet
 from forensics.review.store import REPLAYS, now, read, writing
 from forensics.timeline.identity import identities
 
-DEFAULT_TRIALS = 3
-
 
 @dataclass(frozen=True)
 class Replays:
@@ -32,7 +30,7 @@ class Replays:
 
     switches: ClassVar = SWITCHES
     default_switch: ClassVar = SEND_REPLIES
-    default_trials: ClassVar = DEFAULT_TRIALS
+    default_trials: ClassVar = 3
     probed_kinds: ClassVar = PROBED_KINDS
 
     def turn_of(self, key: int) -> int | None:
@@ -41,7 +39,7 @@ class Replays:
     def plan(self, key: int, switch: str = SEND_REPLIES) -> Plan:
         return plan(self.case, self.rules, key, switch)
 
-    def run(self, planned: Plan, endpoint: Endpoint, trials: int = DEFAULT_TRIALS) -> Replay:
+    def run(self, planned: Plan, endpoint: Endpoint, trials: int = default_trials) -> Replay:
         """Send the prompts, and keep the results in the case, also those of a run that is cancelled."""
         first, second = (Arm(title=title) for title in planned.arms)
         replay = Replay(

@@ -5,7 +5,6 @@ from typing import Any
 
 from forensics.case.case import Case
 from forensics.case.shards import shard_of_message
-from forensics.chat.completions import to_chat_completions
 from forensics.chat.message import text_of
 from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
 from forensics.config.errors import ForensicsError
@@ -72,7 +71,7 @@ def plan(case: Case, rules: Rules, key: int, switch: str) -> Plan:
         raise ForensicsError(
             "The profile does not say what history is sent. Choose another, or give a captured prompt."
         )
-    as_sent, with_replies = to_chat_completions(view.as_sent()), to_chat_completions(view.with_replies())
+    as_sent, with_replies = view.as_sent(), view.with_replies()
     as_is = {"recorded": " (as sent)", "rebuilt": " (as the profile stands)"}.get(view.basis, "")
     if switch != SEND_REPLIES:
         switched = sent.rebuilt(turn_key, FIXES[switch].apply(rules.profile)).as_sent()

@@ -11,7 +11,6 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.executor import map_shards
 from forensics.case.shards import Shard
-from forensics.chat.completions import to_chat_completions
 from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
 from forensics.config.progress import report_progress
 from forensics.config.selection import Selection
@@ -118,7 +117,7 @@ def _context(case: Case, rules: Rules, turn_key: int) -> tuple[str, Messages] | 
     if view.basis == "unknown":
         return None
     # The example profile drops replies, which nothing says that this app does.
-    return view.basis, to_chat_completions(view.with_replies() if view.basis == "example" else view.as_sent())
+    return view.basis, view.with_replies() if view.basis == "example" else view.as_sent()
 
 
 def _shows(messages: Messages, text: str) -> bool:

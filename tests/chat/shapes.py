@@ -16,8 +16,8 @@ def _function(call_id):
 
 
 def openai_chat(prompt):
-    return [{"role": "system", "content": SYSTEM}] + _each(
-        prompt,
+    return _each(
+        [("system", SYSTEM), *prompt],
         lambda role, text: {"role": role, "content": text},
         lambda id: {"role": "assistant", "content": None, "tool_calls": [_function(id)]},
         lambda id: {"role": "tool", "tool_call_id": id, "content": FOUND},

@@ -70,6 +70,7 @@ def test_a_replay_sends_chat_completions(apis, cli, tmp_path, api):
         ["system"] * (api != "gemini") + ["user"] + ["assistant", "tool"] * (api != "bedrock") + ["assistant", "user"]
     )
     assert [message["role"] for message in sent] == roles
-    assert all(isinstance(message["content"], str) for message in [*without, *sent])
+    parts = [part for message in without + sent if isinstance(message["content"], list) for part in message["content"]]
+    assert all(part.keys() == {"type", "text"} and part["type"] == "text" for part in parts)
     calls = [call["id"] for message in sent for call in message.get("tool_calls", ())]
     assert calls == [message["tool_call_id"] for message in sent if message["role"] == "tool"]

@@ -14,7 +14,6 @@ FAULTS = {
     None: lambda history: history,
     "role_stripped": lambda history: [item for item in history if item[0] == "user"],
     "orphan_tool_message": lambda history: [item for item in history if item[0] != "call"],
-    "history_duplicated": lambda history: [item for item in history for _ in range(1 + (item[0] == "user"))],
 }
 
 

@@ -5,4 +5,5 @@ import streamlit as st
 from forensics.ui.shell.main import main
 
 # A function, not a script: otherwise a deep link on a fresh server would run its page without the shell.
-app = st.App(main)
+# It is defined here, since Streamlit looks for the pages beside its file.
+app = st.App(lambda: main())

@@ -20,7 +20,7 @@ from forensics.config.progress import report_progress
 SCRATCH_FOLDER = ".loading"
 LOCK_FILE = ".lock"
 # Compressing text would halve the file, but take most of a load's time and slow every later reading of it.
-_KEPT_PLAIN = ("id", "message_id", "user_id", "content", "messages", "text")
+_KEPT_PLAIN = ("id", "message_id", "user_id", "content", "text")
 
 
 class _WorkDatabase(Database):

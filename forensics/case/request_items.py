@@ -1,10 +1,9 @@
 """Requests as references to distinct messages."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import polars as pl
 import pyarrow as pa
 
 from forensics.case.database import Database
@@ -12,9 +11,6 @@ from forensics.case.schema import TABLES
 from forensics.chat.message import parse_message
 from forensics.chat.values import decoded
 from forensics.config.progress import report_progress
-
-if TYPE_CHECKING:
-    import polars as pl
 
 ITEM_SCHEMA = pa.schema(
     {"item": pa.int64(), "opaque": pa.bool_()}
@@ -41,8 +37,6 @@ def item_row(item: int, raw: str, value: Any) -> dict[str, Any]:
 
 def item_frame(raws: Sequence[str]) -> pl.DataFrame:
     """The columns of `request_items` for messages that are in no case, such as a pasted prompt's."""
-    import polars as pl
-
     rows = [item_row(number, raw, decoded(raw)) for number, raw in enumerate(raws)]
     return (
         pl.DataFrame(pa.Table.from_pylist(rows, ITEM_SCHEMA)).select(*TABLES["request_items"]).cast({"item": pl.Int32})

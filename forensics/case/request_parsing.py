@@ -1,6 +1,5 @@
 """Requests are parsed once, when a case is built. Each repeats the one before, so a message is parsed only when new."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -13,14 +12,14 @@ from forensics.chat.response import Response, parse_response
 from forensics.chat.values import decoded, unflattened
 from forensics.config.progress import report_progress
 
-_BATCH_BYTES = 2**24
+_BATCH_BYTES = 2**26
 _MOST_IN_BATCH = 10_000
 # Beyond this the digests are forgotten, to bound memory. A message that is then parsed again is still stored once.
 _MOST_REMEMBERED = 500_000
 _ITEM_KEYS = ("messages", "input", "contents", "prompt")
 _COUNTS = ("input_tokens", "output_tokens", "cached_tokens")
 _SCHEMA = pa.schema(
-    {"seq": pa.int64(), "digests": pa.list_(pa.int64()), "size": pa.int64(), "provider_history": pa.bool_()}
+    {"seq": pa.int64(), "digests": pa.list_(pa.int64()), "provider_history": pa.bool_()}
     | dict.fromkeys(_COUNTS, pa.int64())
     | dict.fromkeys(("model", "reply_text", "finish_reason", "response_body", "unreadable", "extras"), pa.string())
 )
@@ -37,7 +36,7 @@ def parse_requests(db: Database, rows: str) -> None:
     """Fill `parsed_requests`, which names its messages by digest, and `parsed_items`."""
     parser = _Parser()
     [(total, largest)] = db.rows(f"SELECT count(*), max(strlen(messages)) FROM {rows}")
-    batch_rows, done = max(1, min(_MOST_IN_BATCH, 4 * _BATCH_BYTES // (largest or 1))), 0
+    batch_rows, done = max(1, min(_MOST_IN_BATCH, _BATCH_BYTES // (largest or 1))), 0
     with db.cursor() as reader, db.cursor() as writer:
         writer.from_arrow(_SCHEMA.empty_table()).create("parsed_requests")
         writer.from_arrow(ITEM_SCHEMA.empty_table()).create("parsed_items")
@@ -63,11 +62,9 @@ class _Parser:
     def request(self, row: dict[str, Any]) -> dict[str, Any]:
         request, extras = _request_in(row)
         response = Response() if row["response"] is None else parse_response(row["response"])
-        raws = [to_json(item, inf_nan_mode="null") for item in request.items] if request else []
         return {
             "seq": row["seq"],
-            "digests": list(self._digests(request.items, raws)) if request else None,
-            "size": sum(map(len, raws)),
+            "digests": [self._digest(item) for item in request.items] if request else None,
             "provider_history": bool(request and request.provider_holds_history),
             **{name: getattr(response, name) if row[name] is None else row[name] for name in _COUNTS},
             "model": row["model"] or (request and request.model) or response.model,
@@ -78,12 +75,12 @@ class _Parser:
             "extras": to_json(extras, inf_nan_mode="null").decode() if extras else None,
         }
 
-    def _digests(self, items: list[Any], raws: list[bytes]) -> Iterator[int]:
-        for item, raw in zip(items, raws, strict=True):
-            if (digest := hash(raw)) not in self._seen:
-                self._seen.add(digest)
-                self._items.append(item_row(digest, raw.decode(), item))
-            yield digest
+    def _digest(self, item: Any) -> int:
+        raw = to_json(item, inf_nan_mode="null")
+        if (digest := hash(raw)) not in self._seen:
+            self._seen.add(digest)
+            self._items.append(item_row(digest, raw.decode(), item))
+        return digest
 
 
 def _request_in(row: dict[str, Any]) -> tuple[Request | None, dict[str, Any]]:

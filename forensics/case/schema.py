@@ -89,10 +89,8 @@ TABLES: dict[str, dict[str, str]] = {
     "requests": {
         **_OWNED,
         "id": "VARCHAR",
-        "messages": "VARCHAR",  # the JSON array as exported, which may not parse
         "linked_by": "VARCHAR",  # how its owner was found: 'named', 'message_id' or 'text'
         "items": "INTEGER[]",  # what was sent, in order, with the system prompt first; null if unreadable
-        "size": "BIGINT",  # bytes of those items' JSON
         "system_item": "INTEGER",
         "unreadable": "VARCHAR",  # the body as logged, if it is no request
         "provider_history": "BOOLEAN",  # the provider holds earlier turns, so the model saw more than the items

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from forensics.case.building import Building, building
-from forensics.case.info import CaseInfo, SourceInfo, TableCounts
+from forensics.case.info import CaseInfo, TableCounts
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
-from forensics.ingest.columns.local_times import check_timezone
+from forensics.config.vocabulary import ROLES
 from forensics.ingest.columns.mapping import Plan
-from forensics.ingest.columns.roles import check_role_choices
+from forensics.ingest.columns.roles import SKIP
 from forensics.ingest.columns.staging import Staged
 from forensics.ingest.fields.names import FIELDS, OPTIONAL_MESSAGE_FIELDS
 from forensics.ingest.fields.tables import chosen_columns
@@ -28,8 +29,6 @@ Tables = list[tuple[Staged, Plan]]
 
 # A view copies no text, but is planned again by every query, which for many small files costs more than the copy.
 _MOST_IN_VIEW = 20
-# The least orderly of the streams'.
-_ID_TYPE = "SELECT max(id_type) FROM evidence.streams"
 _UNTIMED = (
     "The messages have no times, so whatever needs time has no evidence. "
     "If a column holds them, name it with --map created_at=COLUMN."
@@ -48,8 +47,15 @@ def load_case(sources: Sequence[Source], folder: Path, options: LoadOptions = DE
 
 
 def check_options(options: LoadOptions) -> None:
-    check_timezone(options.timezone)
-    check_role_choices(options.roles)
+    try:
+        ZoneInfo(options.timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ForensicsError(
+            f"{options.timezone!r} is not a time zone. Give a name such as Europe/Berlin or UTC."
+        ) from None
+    for value, role in options.roles.items():
+        if role.strip().lower() not in (*ROLES, SKIP):
+            raise ForensicsError(f"--role {value}={role}: choose a role from {', '.join(ROLES)}, or {SKIP}.")
     chosen_columns(options, "messages")
     if options.sample_users is not None and not 0 < options.sample_users <= 1:
         raise ForensicsError("--sample-users must be above 0% and at most 100%, such as 5%.")
@@ -77,7 +83,8 @@ def _usable_tables(sources: Sequence[Source], context: LoadContext) -> tuple[Tab
 
 def _write(work: Building, tables: Tables, options: LoadOptions, warnings: list[str]) -> CaseInfo:
     db, provenance = work.db, Provenance(tables)
-    extras = _extra_columns(tables)
+    of_messages = {source: staged for source, (staged, plan) in enumerate(tables) if plan.table == "messages"}
+    extras = list(dict.fromkeys(name for source in of_messages for name in tables[source][1].unmapped))
     work.create_tables(len(extras))
     held = Counter(plan.table for _, plan in tables)
     row_counts = {name: RowCounts(db, name, options.strict) for name in FIELDS if held[name]}
@@ -85,16 +92,21 @@ def _write(work: Building, tables: Tables, options: LoadOptions, warnings: list[
         _type_rows(counts, tables, extras, options)
     warnings += [warning for staged, _ in tables for warning in staged.raw.warnings + staged.warnings]
 
-    of_messages = {source: staged for source, (staged, plan) in enumerate(tables) if plan.table == "messages"}
     fields = {field for source in of_messages for field in tables[source][1].mapping}
-    written = write_messages(row_counts["messages"], of_messages, fields, len(extras), options)
-    if written is None:
-        raise _nothing_loaded(work, tables, next(iter(of_messages.values())))
-    if not written.has_times:
+    loaded_messages = write_messages(row_counts["messages"], of_messages, fields, len(extras), options)
+    if not loaded_messages:
+        rejections, first = _rejections(work, tables), of_messages[min(of_messages)].raw.label
+        raise ForensicsError(
+            f"No message could be loaded. {rejections[0]} Correct the file, or the columns with --map."
+            if rejections
+            else f"{first} holds no messages: it has column names but no rows. Export it again."
+        )
+    [(message_count, has_times)] = db.rows("SELECT count(*), count(created_at) > 0 FROM evidence.messages")
+    if not has_times:
         warnings.append(_UNTIMED)
     totals = {}
     for name, counts in row_counts.items():
-        loaded = written.loaded if name == "messages" else write_side_table(counts, held[name], options)
+        loaded = loaded_messages if name == "messages" else write_side_table(counts, held[name], options)
         totals[name] = TableCounts(
             read=loaded + counts.skipped + counts.rejected,
             loaded=loaded,
@@ -111,14 +123,14 @@ def _write(work: Building, tables: Tables, options: LoadOptions, warnings: list[
         if name in fields and db.rows(f"SELECT 1 FROM typed_messages WHERE {name} IS NOT NULL LIMIT 1")
     ]
     return CaseInfo(
-        name=options.name or _name(sources),
+        name=options.name or sources[min(of_messages)].name,
         evidence_id=provenance.evidence_id(options),
         sources=sources,
-        tables=dict(totals.items()),
+        tables=totals,
         warnings=list(dict.fromkeys(_rejections(work, tables) + warnings)),
-        message_count=written.message_count,
-        has_times=written.has_times,
-        id_type=db.value(_ID_TYPE),
+        message_count=message_count,
+        has_times=has_times,
+        id_type=db.value("SELECT max(id_type) FROM evidence.streams"),  # the least orderly sorts last
         message_fields=filled,
         extra_columns=extras,
         request_columns=work.request_columns(),
@@ -126,16 +138,6 @@ def _write(work: Building, tables: Tables, options: LoadOptions, warnings: list[
         timezone=options.timezone,
         sample_share=options.sample_users,
     )
-
-
-def _extra_columns(tables: Tables) -> list[str]:
-    unmapped = (
-        column
-        for staged, plan in tables
-        for column in staged.columns
-        if plan.table == "messages" and column not in plan.mapping.values()
-    )
-    return list(dict.fromkeys(unmapped))
 
 
 def _type_rows(counts: RowCounts, tables: Tables, extras: list[str], options: LoadOptions) -> None:
@@ -146,7 +148,7 @@ def _type_rows(counts: RowCounts, tables: Tables, extras: list[str], options: Lo
         if plan.table == counts.table:
             report_progress("Checking every row", source / len(tables))
             if plan.table == "messages":
-                queries.append(message_rows(staged, source, plan.mapping, extras, counts, options))
+                queries.append(message_rows(staged, source, plan, extras, counts, options))
             else:
                 queries.append(side_rows(staged, source, plan, counts, options))
     if len(queries) <= _MOST_IN_VIEW:
@@ -156,10 +158,6 @@ def _type_rows(counts: RowCounts, tables: Tables, extras: list[str], options: Lo
     for done, query in enumerate(queries[1:], 1):
         report_progress("Joining the files", done / len(queries))
         db.rows(f"INSERT INTO {name} BY NAME {query}")
-
-
-def _name(sources: list[SourceInfo]) -> str:
-    return next(source.name for source in sources if source.table == "messages")
 
 
 def _rejections(work: Building, tables: Tables) -> list[str]:
@@ -172,11 +170,3 @@ def _rejections(work: Building, tables: Tables) -> list[str]:
         how_many = "1 row was rejected," if count == 1 else f"{count:,} rows were rejected, the first"
         sentences.append(f"{tables[source][0].raw.label}: {how_many} at {place}: {reason.rstrip('.')}.")
     return sentences
-
-
-def _nothing_loaded(work: Building, tables: Tables, first: Staged) -> ForensicsError:
-    if rejections := _rejections(work, tables):
-        return ForensicsError(
-            f"No message could be loaded. {rejections[0]} Correct the file, or the columns with --map."
-        )
-    return ForensicsError(f"{first.raw.label} holds no messages: it has column names but no rows. Export it again.")

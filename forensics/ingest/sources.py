@@ -12,7 +12,7 @@ from forensics.config.errors import ForensicsError
 from forensics.ingest.columns.mapping import Plan, explain_missing, plan_table
 from forensics.ingest.columns.staging import Staged, stage
 from forensics.ingest.dispatch import read_source
-from forensics.ingest.fields.names import TableName
+from forensics.ingest.fields.names import FIELDS, TableName
 from forensics.ingest.fields.tables import chosen_columns, find_column, named_table
 from forensics.ingest.formats.raw_table import DATA_SUFFIXES, LoadContext, RawTable
 from forensics.ingest.options import LoadOptions, Source
@@ -34,7 +34,9 @@ def find_tables(sources: Sequence[Source], context: LoadContext, limit: int | No
     options = context.options
     names = (f"raw_{number}" for number in count())
     ownerless: list[RawTable] = []
-    for source, table in _named_sources(sources, options):
+    named: list[tuple[Source, TableName | None]] = [(source, None) for source in sources]
+    named += [(source, side) for side in FIELDS if side != "messages" for source in getattr(options, side)]
+    for source, table in named:
         within = (
             replace(context, options=replace(options, table=None, query=None), expected=table) if table else context
         )
@@ -57,15 +59,6 @@ def find_tables(sources: Sequence[Source], context: LoadContext, limit: int | No
             yield from (replace(found, is_needed=is_alone) for found in tables)
             ownerless += [found.staged.raw for found in tables if found.staged and _lacks_user(found)]
     _name_after_files(ownerless)
-
-
-def _named_sources(sources: Sequence[Source], options: LoadOptions) -> list[tuple[Source, TableName | None]]:
-    sides: dict[TableName, Sequence[Source]] = {
-        "ledger": options.ledger,
-        "requests": options.requests,
-        "retrievals": options.retrievals,
-    }
-    return [(source, None) for source in sources] + [(source, name) for name, side in sides.items() for source in side]
 
 
 def files_of(source: Source) -> list[Source]:

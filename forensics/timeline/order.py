@@ -46,14 +46,22 @@ def with_tiebreak(db: Database, rows: str, streams: str, *, has_times: bool, has
     keys = [f"CASE WHEN {is_numbered} THEN try_cast({_NUMBER} AS HUGEINT) END"]
     by_other_means = "has_ids AND id_type <> 'integer'"
     if has_parents:
-        _measure_depths(db, rows)
+        links = f"""SELECT child.seq, min(parent.seq) AS parent FROM {rows} child JOIN {rows} parent
+            ON child.stream = parent.stream AND child.parent_id = parent.id
+                AND child.created_at IS NOT DISTINCT FROM parent.created_at GROUP BY child.seq"""
+        climb_chains(db, links, "tie_depths")
         ordered += " LEFT JOIN tie_depths USING (seq)"
         keys.append(f"if({by_other_means}, coalesce(depth, 0), 0)")
     keys.append(f"if({by_other_means}, {role_rank}, 0)")
     if is_any_backwards:
         ordered += " LEFT JOIN newest_first USING (source, stream)"
         keys += ["source", "if(is_backwards, -source_row, source_row)"]
-    return _ranked(rows, ordered, [*keys, "seq"])
+    # Ranks are found apart from the text, which a window would otherwise have to carry.
+    columns = ", ".join(f"{key} AS key_{index}" for index, key in enumerate(keys))
+    order = ", ".join(f"key_{index}" for index in range(len(keys)))
+    ranks = f"""SELECT seq, row_number() OVER (ORDER BY {order}, seq) AS tiebreak
+        FROM (SELECT seq, {columns} FROM {ordered})"""
+    return f"(FROM {rows} JOIN ({ranks}) USING (seq))"
 
 
 def _find_newest_first(db: Database, rows: str, streams: str) -> bool:
@@ -74,24 +82,3 @@ def _find_newest_first(db: Database, rows: str, streams: str) -> bool:
         QUALIFY if(falls + rises > 0, falls > 4 * rises, sum(falls) OVER file > 4 * sum(rises) OVER file)"""
     )
     return bool(db.value("SELECT count(*) FROM newest_first"))
-
-
-def _measure_depths(db: Database, rows: str) -> None:
-    links = f"""
-        SELECT child.seq, min(parent.seq) AS parent FROM {rows} child JOIN {rows} parent
-        ON child.stream = parent.stream AND child.parent_id = parent.id
-            AND child.created_at IS NOT DISTINCT FROM parent.created_at
-        GROUP BY child.seq
-    """
-    climb_chains(db, links, "tie_depths")
-
-
-def _ranked(rows: str, ordered: str, keys: list[str]) -> str:
-    """Ranks are found apart from the text, which a window would otherwise have to carry."""
-    columns = ", ".join(f"{key} AS key_{index}" for index, key in enumerate(keys))
-    order = ", ".join(f"key_{index}" for index in range(len(keys)))
-    return f"""(
-        FROM {rows} JOIN (
-            SELECT seq, row_number() OVER (ORDER BY {order}) AS tiebreak FROM (SELECT seq, {columns} FROM {ordered})
-        ) USING (seq)
-    )"""

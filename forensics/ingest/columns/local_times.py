@@ -2,9 +2,8 @@
 
 import re
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
-from forensics.config.errors import ForensicsError
 from forensics.ingest.columns.dates import YEARS, ZONES
 from forensics.ingest.columns.staging import Staged
 
@@ -13,13 +12,6 @@ _ZONE_IN_NAME = re.compile(
     r"(?i)(?:africa|america|asia|australia|europe|pacific)/[\w/-]+|(?:utc|gmt) ?[+-]\d[\d:]*|(?<![a-z])"
     rf"(?:local|eastern|central|pacific|cst|cdt|ist|bst|{'|'.join(name for name in ZONES if len(name) > 2)})(?![a-z])"
 )
-
-
-def check_timezone(name: str) -> None:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ForensicsError(f"{name!r} is not a time zone. Give a name such as Europe/Berlin or UTC.") from None
 
 
 def zone_named_otherwise(column: str, zone_name: str) -> str | None:

@@ -29,6 +29,7 @@ class Plan:
     missing: list[str]
     implied_kind: str | None
     lists: dict[str, str]  # a snapshot with a column for each list: column to kind
+    unmapped: list[str]
 
 
 def plan_table(raw: RawTable, table: TableName | None, sample: Sample, options: LoadOptions) -> Plan | None:
@@ -37,7 +38,8 @@ def plan_table(raw: RawTable, table: TableName | None, sample: Sample, options: 
     table = table or raw.table or likely_table(name, raw.columns)
     if table is None:
         # The person's mapping, or the values, may show what the names did not.
-        plans = (plan_table(raw, candidate, sample, options) for candidate in FIELDS if _is_open(candidate, options))
+        candidates = [other for other in FIELDS if other == "messages" or chosen_columns(options, other)]
+        plans = (plan_table(raw, candidate, sample, options) for candidate in candidates)
         return next((plan for plan in plans if plan and not plan.missing), None)
     fixed = fixed_columns(table, raw.columns, options, raw.mapping)
     if raw.product:
@@ -45,8 +47,9 @@ def plan_table(raw: RawTable, table: TableName | None, sample: Sample, options: 
     else:
         mapping = guess_mapping(table, raw.columns, sample, fixed)
     mapping = {field: mapping[field] for field in FIELDS[table] if mapping.get(field)}
-    if table == "messages":
-        mapping = _with_user(mapping, sample)
+    if table == "messages" and "user_id" not in mapping:
+        stand_in = next((name for name in ("conversation_id", "session_id") if sample.get(mapping.get(name, ""))), None)
+        mapping = {"user_id" if name == stand_in else name: column for name, column in mapping.items()}
     kind = implied_kind(name) or implied_kind(raw.origin.name)
     # In a table that its name explains, a column such as `type` or `name` describes the entry, not the list.
     if kind and "kind" not in fixed and squashed(mapping.get("kind", "")) not in KIND_NAMES:
@@ -54,7 +57,8 @@ def plan_table(raw: RawTable, table: TableName | None, sample: Sample, options: 
     lists = list_columns(raw.columns) if table == "ledger" and "kind" not in mapping and not fixed.get("items") else {}
     if mapping.get("items") not in lists:
         lists = {}
-    return Plan(table, mapping, missing_fields(table, mapping, kind or next(iter(lists.values()), None)), kind, lists)
+    missing = missing_fields(table, mapping, kind or next(iter(lists.values()), None))
+    return Plan(table, mapping, missing, kind, lists, [name for name in raw.columns if name not in mapping.values()])
 
 
 def explain_missing(raw: RawTable, plan: Plan) -> str:
@@ -73,15 +77,3 @@ def explain_missing(raw: RawTable, plan: Plan) -> str:
         f"{raw.label} {lead}: its header has no column for {' or '.join(plan.missing)}. Its columns are {columns}. "
         f"If the data is there under another name, say so with {cure}."
     )
-
-
-def _is_open(table: TableName, options: LoadOptions) -> bool:
-    return table == "messages" or bool(chosen_columns(options, table))
-
-
-def _with_user(mapping: dict[str, str], sample: Sample) -> dict[str, str]:
-    if "user_id" not in mapping:
-        for field in ("conversation_id", "session_id"):
-            if field in mapping and sample.get(mapping[field]):
-                return {"user_id" if name == field else name: column for name, column in mapping.items()}
-    return mapping

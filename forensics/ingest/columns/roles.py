@@ -23,12 +23,6 @@ class UnknownRolesError(ForensicsError):
     """Too many rows have a role that only the person can name."""
 
 
-def check_role_choices(chosen: Mapping[str, str]) -> None:
-    for value, role in chosen.items():
-        if role.strip().lower() not in (*ROLES, SKIP):
-            raise ForensicsError(f"--role {value}={role}: choose a role from {', '.join(ROLES)}, or {SKIP}.")
-
-
 def role_counts(staged: Staged, column: str, chosen: Mapping[str, str]) -> list[tuple[str | None, str | None, int]]:
     """The commonest values of a role column, each with its role, if that is known, and its number of rows."""
     told = {value.strip().casefold(): role.strip().lower() for value, role in chosen.items()}

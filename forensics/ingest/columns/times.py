@@ -56,7 +56,8 @@ def read_time(
             f"{staged.raw.label}, {staged.place_of_first(f'{text} IS NOT NULL')}: column {column!r} holds no readable "
             f"time; its first value is {example!r}. {_CUT_BY_EXCEL if _MINUTES_ONLY.fullmatch(example) else _RESPELL}"
         )
-    if lacks_seconds or (not with_seconds and readable >= _WHOLE_MINUTES_BY_CHANCE and _repeats(staged, moment)):
+    repeated = f"WHERE {moment} IS NOT NULL GROUP BY {moment} HAVING count(*) > 1 LIMIT 1"
+    if lacks_seconds or (not with_seconds and readable >= _WHOLE_MINUTES_BY_CHANCE and staged.select("1", repeated)):
         staged.warn(
             f"times in {column!r} have no seconds, as when a spreadsheet has saved the file. Rows of one minute "
             "will look like ties. Export the data again with seconds if you can."
@@ -117,7 +118,3 @@ def _forms_in(staged: Staged, text: str) -> set[str]:
     cases = " ".join(f"WHEN {_is(form, text)} THEN {index}" for index, form in enumerate(_FORMS))
     found = staged.select(f"DISTINCT CASE {cases} ELSE -1 END", f"WHERE {text} IS NOT NULL")
     return {[*_FORMS, "other"][index] for (index,) in found}
-
-
-def _repeats(staged: Staged, moment: str) -> bool:
-    return bool(staged.select("1", f"WHERE {moment} IS NOT NULL GROUP BY {moment} HAVING count(*) > 1 LIMIT 1"))

@@ -3,6 +3,7 @@
 import re
 
 from forensics.case.schema import ROLE_TYPE
+from forensics.ingest.columns.mapping import Plan
 from forensics.ingest.columns.message_text import read_message_text
 from forensics.ingest.columns.roles import read_role
 from forensics.ingest.columns.staging import Staged, Value
@@ -18,9 +19,10 @@ _ABSENT = "NULL::VARCHAR"
 
 
 def message_rows(
-    staged: Staged, source: int, mapping: dict[str, str], extras: list[str], counts: RowCounts, options: LoadOptions
+    staged: Staged, source: int, plan: Plan, extras: list[str], counts: RowCounts, options: LoadOptions
 ) -> str:
     """A query of the fields of a message, with `active`, `shares_row` and `seq`."""
+    mapping = plan.mapping
     ids = {
         name: read_id(staged, mapping[name]) if name in mapping else _ABSENT
         for name in ("id", "user_id", *OPTIONAL_MESSAGE_FIELDS)
@@ -42,8 +44,7 @@ def message_rows(
         calls = ids["tool_call_ids"]
         columns["tool_call_ids"] = f"""if(prefix({calls}, '['), {calls}, '[' || to_json({calls}) || ']')"""
     for index, column in enumerate(extras):
-        is_extra = column in staged.columns and column not in mapping.values()
-        columns[f"extra_{index}"] = staged.cell(column) if is_extra else _ABSENT
+        columns[f"extra_{index}"] = staged.cell(column) if column in plan.unmapped else _ABSENT
 
     if "role" in mapping:
         columns["content"] = f"coalesce({read_message_text(staged, mapping['content'])}, '')"

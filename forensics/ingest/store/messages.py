@@ -1,7 +1,5 @@
 """The messages of all sources, written once: by stream, in true order, each with the pause before it."""
 
-from dataclasses import dataclass
-
 from forensics.case.database import Database
 from forensics.case.schema import TABLES
 from forensics.config.errors import ForensicsError
@@ -18,17 +16,10 @@ WRITING = "Putting messages in order"
 _STREAM_KEY = ("user_id", "tenant_id", "conversation_id")
 
 
-@dataclass(frozen=True)
-class Written:
-    loaded: int
-    message_count: int
-    has_times: bool
-
-
 def write_messages(
     counts: RowCounts, sources: dict[int, Staged], fields: set[str], extra_columns: int, options: LoadOptions
-) -> Written | None:
-    """From the view `typed_messages`. None when no row is left to write. `fields` are those that any source maps."""
+) -> int:
+    """From the view `typed_messages`. Returns the number of source rows loaded. `fields` are those that any maps."""
     db = counts.db
     same = [*_STREAM_KEY, "created_at", "role", "content"]
     rows = without_copies(counts, "typed_messages", same, several_sources=len(sources) > 1)
@@ -39,7 +30,7 @@ def write_messages(
         f"SELECT count(*), count(created_at), count(*) FILTER (NOT active) FROM {rows}"
     )
     if total == inactive:
-        return None
+        return 0
     if 0 < timed < total:
         rows = with_estimated_times(counts, rows, key, sources)
     else:
@@ -67,8 +58,17 @@ def write_messages(
             stream, tiebreak, seq
         FROM (SELECT {TRUE_ORDER} FROM {ordered} ORDER BY {TRUE_ORDER})"""
     store_in_order(db, "messages", rows, places, stored, WRITING)
-    _warn_if_users_are_authors(counts)
-    return Written(counts.count(rows), db.value("SELECT max(end_key) FROM stream_list"), timed > 0)
+    [(asking, answering, both)] = db.rows(
+        """SELECT count(*) FILTER (asks), count(*) FILTER (answers), count(*) FILTER (asks AND answers) FROM (
+            SELECT bool_or(role = 'user') AS asks, bool_or(role = 'assistant') AS answers
+            FROM evidence.messages GROUP BY stream)"""
+    )
+    if asking and answering and not both:
+        counts.warnings.append(
+            "No user has both questions and replies, so the user column may name each message's author. "
+            "Name a column that both sides share, such as the conversation, with --map user_id=COLUMN."
+        )
+    return counts.count(rows)
 
 
 def _sampled(counts: RowCounts, rows: str, share: float) -> str:
@@ -104,16 +104,3 @@ def _write_streams(db: Database, rows: str, key: list[str]) -> None:
         INSERT INTO evidence.streams SELECT {", ".join(TABLES["streams"])} FROM stream_list
         """
     )
-
-
-def _warn_if_users_are_authors(counts: RowCounts) -> None:
-    [(asking, answering, both)] = counts.db.rows(
-        """SELECT count(*) FILTER (asks), count(*) FILTER (answers), count(*) FILTER (asks AND answers) FROM (
-            SELECT bool_or(role = 'user') AS asks, bool_or(role = 'assistant') AS answers
-            FROM evidence.messages GROUP BY stream)"""
-    )
-    if asking and answering and not both:
-        counts.warnings.append(
-            "No user has both questions and replies, so the user column may name each message's author. "
-            "Name a column that both sides share, such as the conversation, with --map user_id=COLUMN."
-        )

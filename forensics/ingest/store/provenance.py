@@ -9,6 +9,7 @@ from pathlib import Path
 from forensics.case.info import SourceInfo
 from forensics.ingest.columns.mapping import Plan
 from forensics.ingest.columns.staging import Staged
+from forensics.ingest.formats.raw_table import RawTable
 from forensics.ingest.options import LoadOptions
 
 
@@ -27,23 +28,12 @@ class Provenance:
         ]
 
     def sources(self) -> list[SourceInfo]:
-        sources = []
-        for staged, plan in self._tables:
-            raw = staged.raw
-            size, sha256 = self._digests[raw.origin.path].result() if raw.origin.path else (None, None)
-            sources.append(
-                SourceInfo(
-                    name=raw.origin.name,
-                    size=size,
-                    sha256=sha256,
-                    table=plan.table,
-                    source_table=raw.source_table,
-                    product=raw.product,
-                    nested=raw.nested,
-                    mapping=plan.mapping,
-                )
-            )
-        return sources
+        return [self._described(staged.raw, plan) for staged, plan in self._tables]
+
+    def _described(self, raw: RawTable, plan: Plan) -> SourceInfo:
+        size, sha256 = self._digests[raw.origin.path].result() if raw.origin.path else (None, None)
+        found = {"name": raw.origin.name, "size": size, "sha256": sha256}
+        return SourceInfo.model_validate(vars(raw) | vars(plan) | found)
 
     def evidence_id(self, options: LoadOptions) -> str:
         choices = [dict(options.roles), options.timezone, options.date_order, options.encoding, options.sample_users]

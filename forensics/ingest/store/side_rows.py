@@ -44,24 +44,23 @@ def side_rows(staged: Staged, source: int, plan: Plan, counts: RowCounts, option
     columns = {name: value.sql for name, value in fields.items()}
     columns |= {"id": row_id, "has_id": f"{exported} IS NOT NULL", "shares_row": str(is_snapshot)}
     if plan.table == "requests":
-        columns |= _request_columns(staged, mapping, columns)
+        columns |= _request_columns(staged, plan, columns)
     return typed_rows(
         staged, source, columns, counts.drop_faulty(staged, source, fields.values(), are_items=is_snapshot)
     )
 
 
-def _request_columns(staged: Staged, mapping: dict[str, str], columns: dict[str, str]) -> dict[str, str]:
+def _request_columns(staged: Staged, plan: Plan, columns: dict[str, str]) -> dict[str, str]:
     """What parse_requests needs beside the fields."""
-    body = mapping["messages"]
+    body = plan.mapping["messages"]
     outer, dot, key = body.rpartition(".")
     prefix = f"{body}." if any(name.startswith(f"{body}.") for name in staged.columns) else outer + dot
     # These may be what the user said, as bare text. In a column of its own, what looks like JSON is meant as JSON.
     body_key = sql_text(key if key in ("input", "prompt", "contents") else "messages")
     if not dot:
         body_key = f"if(regexp_matches({columns['messages']}, '^\\s*[\\[{{]'), 'messages', {body_key})"
-    others = [name for name in staged.columns if name not in mapping.values()]
-    found = {"body_key": body_key, "body_prefix": sql_text(prefix), "extras": staged.as_json(others)}
-    if squashed(mapping.get("input_tokens", "")).endswith("inputtokens"):  # Anthropic's count leaves out its cache
+    found = {"body_key": body_key, "body_prefix": sql_text(prefix), "extras": staged.as_json(plan.unmapped)}
+    if squashed(plan.mapping.get("input_tokens", "")).endswith("inputtokens"):  # Anthropic's count leaves out its cache
         uncounted = [name for name in staged.columns if squashed(name).endswith(_UNCOUNTED)]
         counts = [f"coalesce({read_count(staged.cell(name))}, 0)" for name in uncounted]
         found["input_tokens"] = " + ".join([columns["input_tokens"], *counts])

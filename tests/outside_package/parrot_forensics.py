@@ -4,13 +4,13 @@ import polars as pl
 
 from forensics.checks.check import Check
 from forensics.config.window_type import WindowType
-from forensics.ingest.products.framework.product import Message, Product
+from forensics.ingest.products.framework.product import MessageRow, Product
 from forensics.windows.entries import Range
 
 
 def read(row):
     role = "assistant" if row.get("beak") == "open" else "user"
-    yield Message(row.number, row.get("perch"), role, row.text("squawk"), row.get("dawn"), user_id="polly")
+    yield MessageRow(row.number, row.get("perch"), role, row.text("squawk"), row.get("dawn"), user_id="polly")
 
 
 def find(shard, rules):

@@ -39,7 +39,7 @@ def test_an_outside_package_adds_a_product_a_check_and_a_window_type(tmp_path):
     assert run("load", "export.csv", "--case", "case")["sources"][0]["product"] == "Parrot"
     assert [(found["kind"], found["message_ids"]) for found in run("scan", "case")["findings"]] == [("shouting", ["2"])]
     [turn] = run("compare", "case", "--profile", "app.toml", "--message", "3")["turns"]
-    assert [item["id"] for item in turn["definitions"][0]["items"]] == ["2"]
+    assert turn["definitions"][0]["items"] == ["2"]
 
 
 def test_an_extension_that_cannot_be_loaded_is_named(monkeypatch):

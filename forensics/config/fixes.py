@@ -21,16 +21,12 @@ class Fix:
         return self.apply(profile) == profile
 
 
-def _changed(profile: Profile, name: str, **changes: object) -> Profile:
+def _changed(profile: Profile, *names: str, **changes: object) -> Profile:
     """A part that the profile lacks, or knows nothing about, stays so."""
-    definition = profile.definitions.get(name)
-    if definition is None or not definition.type.is_known or definition.type.is_empty:
-        return profile
-    return profile.with_definition(name, **changes)
-
-
-def _drop_stale_lists(profile: Profile) -> Profile:
-    return _changed(_changed(profile, "session_suggestions", drop_stale=True), "session_ledger", drop_stale=True)
+    for name in names:
+        if (definition := profile.definitions.get(name)) and definition.type.is_known and not definition.type.is_empty:
+            profile = profile.with_definition(name, **changes)
+    return profile
 
 
 def _send_replies(profile: Profile) -> Profile:
@@ -54,7 +50,7 @@ CLOSING_FIXES = (
         "drop_stale_lists",
         "Drop old suggestions and constraints",
         "Entries from before the session boundary leave the prompt.",
-        _drop_stale_lists,
+        lambda profile: _changed(profile, "session_suggestions", "session_ledger", drop_stale=True),
     ),
     Fix("send_replies", "Send the assistant's turns", "Old questions no longer look unanswered.", _send_replies),
     Fix(

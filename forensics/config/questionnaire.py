@@ -31,9 +31,8 @@ class Answer:
 
 def _question(text: str, reads: str, choices: Mapping[str, Mapping[str, object]]) -> Question:
     every = {DONT_KNOW: {"window": "unknown"}, **choices}
-    return Question(
-        text, {words: Definition.model_validate({"reads": reads, **fields}) for words, fields in every.items()}
-    )
+    templates = {words: Definition.model_validate({"reads": reads, **fields}) for words, fields in every.items()}
+    return Question(text, templates)
 
 
 _LIST: dict[str, dict[str, object]] = {
@@ -112,14 +111,8 @@ def profile_from_answers(
     for part, answer in answers.items():
         if part not in definitions or answer != answer_in(base, part):
             definitions[part] = _definition(part, answer)
-    fields = {
-        "name": name,
-        "description": "",
-        "gap": gap_s,
-        "sends_assistant_turns": sends_assistant_turns,
-        "ties_broken_by_id": ties_broken_by_id,
-        "definitions": definitions,
-    }
+    answered = {"sends_assistant_turns": sends_assistant_turns, "ties_broken_by_id": ties_broken_by_id}
+    fields = {"name": name, "description": "", "gap": gap_s, "definitions": definitions, **answered}
     return (base or Profile(name=name, definitions=definitions)).model_copy(update=fields)
 
 

@@ -67,10 +67,8 @@ def fit_gap(scope: Scope) -> Fit:
     centres, by_group = _matrix(cells)
     counts = by_group.sum(axis=0)
     fitted = fit_mixtures(centres, counts[None])
-    within, between = (
-        Component(*map(float, part))
-        for part in zip(fitted.weight[0] / fitted.weight.sum(), fitted.mean[0], fitted.sd[0], strict=True)
-    )
+    components = np.stack([fitted.weight[0] / fitted.weight.sum(), fitted.mean[0], fitted.sd[0]], axis=1)
+    within, between = (Component(*values) for values in components.tolist())
     cut = float(fitted.crossings()[0])
     objection = _objection_to_shape(centres, counts, within, between, cut)
     interval = None

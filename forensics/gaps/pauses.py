@@ -1,6 +1,6 @@
 """Each pause read as continued, new or unclear: by a person's mark, else by the labels, else by its cue."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -8,6 +8,7 @@ import polars as pl
 
 from forensics.gaps.pause_cues import CONTINUING_CUES, ENDING_CUES, SHORTEST_PAUSE_S, pauses_table
 from forensics.gaps.scope import Scope
+from forensics.gaps.scoring import pause_labels
 from forensics.gaps.sweep import split_counts
 from forensics.timeline.lookup import rows_by_key
 from forensics.timeline.sessions import starts_session
@@ -57,8 +58,6 @@ class Pauses:
     """The pauses in scope that split at the gap `over_s`, and that do not at `up_to_s` if that is given."""
 
     scope: Scope
-    marks: Mapping[int, str]
-    labels: str = "(SELECT 0 AS key, 0 AS pause_us, '' AS label WHERE false)"  # or a table of scoring.pause_labels
     over_s: float = SHORTEST_PAUSE_S
     up_to_s: float | None = None
 
@@ -116,14 +115,16 @@ class Pauses:
     def _sql(self, select: str) -> tuple[str, dict[str, object]]:
         condition, inputs = self.scope.condition(on_messages=False)
         length = starts_session(self.over_s) + (f" AND NOT {starts_session(self.up_to_s)}" if self.up_to_s else "")
-        marks = pl.DataFrame(list(self.marks.items()), {"key": pl.Int64, "mark": pl.String}, orient="row")
+        labels = "(SELECT 0 AS key, 0 AS pause_us, '' AS label WHERE false)"
+        if self.scope.labels is not None:
+            labels = pause_labels.table(self.scope.case, self.scope.labels)
         pauses = f"""
             SELECT *, coalesce(label, {_BY_CUE}) AS unmarked,
                    CASE mark WHEN 'same' THEN 'continued' WHEN 'new' THEN 'new' ELSE unmarked END AS reading
             FROM (SELECT * FROM {pauses_table(self.scope.case)} WHERE {length} AND {condition})
-            LEFT JOIN (SELECT key, label FROM {self.labels} WHERE {length}) USING (key) LEFT JOIN marks USING (key)
+            LEFT JOIN (SELECT key, label FROM {labels} WHERE {length}) USING (key) LEFT JOIN marks USING (key)
         """
-        return f"WITH pauses AS ({pauses}) SELECT {select}", inputs | {"marks": marks}
+        return f"WITH pauses AS ({pauses}) SELECT {select}", inputs | {"marks": self.scope.marks}
 
 
 def _only(column: str, reading: PauseReading | None) -> str:

@@ -6,13 +6,11 @@ from typing import Any, Literal, get_args
 
 import polars as pl
 
-from forensics.case.case import Case
 from forensics.case.shards import shard_of_message
 from forensics.config.durations import HOUR
 from forensics.config.profile import HISTORY, UNKNOWN, Definition, Profile
-from forensics.config.settings import Rules
 from forensics.gaps.scope import Scope
-from forensics.timeline.lookup import rows_by_key
+from forensics.timeline.lookup import ledger_by_key, rows_by_key
 from forensics.windows.ranges import window_ranges
 
 Window = Literal["session", "envelope", "ttl"]
@@ -40,43 +38,42 @@ class PolicyExample:
     total: int
 
 
-def surfaces(case: Case, profile: Profile) -> dict[str, tuple[str, Definition] | None]:
+def surfaces(scope: Scope) -> dict[str, tuple[str, Definition] | None]:
     """Each ledger kind with the named part of the profile that reads it. Jobs are delivered, not carried."""
-    known = {found.reads: (name, found) for name, found in reversed(profile.all_definitions.items())}
-    return {kind: known.get(kind) for kind in case.info.ledger_kinds if kind != "job"}
+    known = {found.reads: (name, found) for name, found in reversed(scope.rules.profile.all_definitions.items())}
+    return {kind: known.get(kind) for kind in scope.case.info.ledger_kinds if kind != "job"}
 
 
-def policy_options(scope: Scope, rules: Rules, kind: str, duration_s: float) -> pl.DataFrame:
+def policy_options(scope: Scope, kind: str, gap_s: float, duration_s: float) -> pl.DataFrame:
     """window_totals for one kind, with a row for each of WINDOWS as its `name`."""
-    totals = scope.window_totals(_trial(rules, kind, duration_s)).filter(pl.col("name") != HISTORY)
+    totals = scope.window_totals(gap_s=gap_s, profile=_trial(kind, duration_s)).filter(pl.col("name") != HISTORY)
     return totals.with_columns(holding="with_items")
 
 
-def policy_example(scope: Scope, rules: Rules, kind: str, duration_s: float) -> PolicyExample | None:
+def policy_example(scope: Scope, kind: str, gap_s: float, duration_s: float) -> PolicyExample | None:
     """The turn at which the envelope carries the oldest entry, and what each policy would carry there."""
-    trial = _trial(rules, kind, duration_s)
-    key = scope.window_totals(trial).filter(name="envelope")["farthest_turn"].item()
+    trial = replace(scope.rules, gap_s=gap_s, profile=_trial(kind, duration_s))
+    key = policy_options(scope, kind, gap_s, duration_s).filter(name="envelope")["farthest_turn"].item()
     if key is None:
         return None
     shard = shard_of_message(scope.case, key)
     held = {window: window_ranges(shard, trial, window).item_keys(key) for window in WINDOWS}
     keys = sorted({item for items in held.values() for item in items})
     shown = sorted({*keys[: _EXAMPLE_ENTRIES // 2], *keys[-_EXAMPLE_ENTRIES // 2 :]})
-    entries = scope.case.db.frame(
-        "SELECT key, created_at, content FROM ledger WHERE key IN $keys ORDER BY key", keys=shown
+    entries = ledger_by_key(scope.case, shown).with_columns(
+        pl.col("key").is_in(items).alias(window) for window, items in held.items()
     )
-    entries = entries.with_columns(pl.col("key").is_in(items).alias(window) for window, items in held.items())
     return PolicyExample(rows_by_key(scope.case, [key]).row(0, named=True), entries, len(keys))
 
 
-def _trial(rules: Rules, kind: str, duration_s: float) -> Rules:
+def _trial(kind: str, duration_s: float) -> Profile:
     options = {str(window): Policy(window, duration_s).definition(kind) for window in WINDOWS}
-    return replace(rules, profile=Profile(name="trial", definitions={HISTORY: UNKNOWN}, side_lists=options))
+    return Profile(name="trial", definitions={HISTORY: UNKNOWN}, side_lists=options)
 
 
-def tuned_profile(rules: Rules, name: str, gap_s: float, policies: Mapping[str, Policy]) -> Profile:
+def tuned_profile(scope: Scope, name: str, gap_s: float, policies: Mapping[str, Policy]) -> Profile:
     """The profile in use, with this gap and these policies by ledger kind."""
-    profile = rules.profile if rules.profile_applies else rules.profile.undescribed()
+    profile = scope.rules.profile if scope.rules.profile_applies else scope.rules.profile.undescribed()
     definitions, side_lists = dict(profile.definitions), dict(profile.side_lists)
     for kind, policy in policies.items():
         readers = [each for each, found in profile.all_definitions.items() if found.reads == kind]

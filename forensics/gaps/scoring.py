@@ -1,6 +1,6 @@
 """How well each gap's boundaries match what is known: people's marks, or labels in the export."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -39,7 +39,11 @@ def pause_labels(shard: Shard, column: str) -> pl.DataFrame:
     return rows.select(*PAUSE_COLUMNS, label=label).drop_nulls()
 
 
-def label_scores(scope: Scope, column: str, gaps_s: Sequence[float]) -> LabelScores:
+def label_scores(scope: Scope, gaps_s: Sequence[float]) -> LabelScores | None:
+    """Against the labels, or else a stored session id. That is only scored: it may itself come from a timeout."""
+    stored = (name for name, column in scope.label_columns().items() if column == "session_id")
+    if (column := next(stored, None) if scope.labels is None else scope.labels) is None:
+        return None
     labels, db = pause_labels.table(scope.case, column), scope.case.db
     condition, inputs = scope.condition(on_messages=False)
     scores = _scores(scope, f"SELECT pause_us, label FROM {labels} WHERE {condition}", inputs, gaps_s)
@@ -52,12 +56,12 @@ def label_scores(scope: Scope, column: str, gaps_s: Sequence[float]) -> LabelSco
     return LabelScores(column, scores, caveat if follows_length else None)
 
 
-def mark_scores(scope: Scope, marks: Mapping[int, str], gaps_s: Sequence[float]) -> list[Score]:
+def mark_scores(scope: Scope, gaps_s: Sequence[float]) -> list[Score] | None:
     condition, inputs = scope.condition()
-    groups = [(key, "new" if mark == "new" else "continued") for key, mark in marks.items()]
-    known = pl.DataFrame(groups, {"key": pl.Int64, "label": pl.String}, orient="row")
-    sql = f"SELECT pause_us, label FROM messages JOIN known USING (key) WHERE pause_us IS NOT NULL AND {condition}"
-    return _scores(scope, sql, inputs | {"known": known}, gaps_s)
+    sql = f"""SELECT pause_us, if(mark = 'new', mark, 'continued') FROM messages JOIN marks USING (key)
+        WHERE pause_us IS NOT NULL AND {condition}"""
+    scores = _scores(scope, sql, inputs | {"marks": scope.marks}, gaps_s) if scope.marks.height else []
+    return scores if scores and scores[0].known else None
 
 
 def _scores(scope: Scope, sql: str, inputs: dict[str, object], gaps_s: Sequence[float]) -> list[Score]:

@@ -1,32 +1,24 @@
 """Everything about choosing the gap, for one case and perhaps one segment of it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import polars as pl
 
-from forensics.case.case import Case
-from forensics.case.schema import REVIEW_FILE
 from forensics.config.durations import LONGEST_S, in_words
 from forensics.config.errors import ForensicsError, NoEvidenceError
-from forensics.config.profile import Definition, Profile
-from forensics.config.selection import Selection
-from forensics.config.settings import Rules
 from forensics.config.wording import counted
-from forensics.gaps import effects, policy, scope, scoring
+from forensics.gaps import effects, policy, scoring
 from forensics.gaps.backfill import Backfill, backfill
 from forensics.gaps.fit import LONGEST_ADVISED_S, SHORTEST_ADVISED_S, Fit, fit_gap
 from forensics.gaps.pause_cues import SHORTEST_PAUSE_S
 from forensics.gaps.pauses import Pauses, Tally
 from forensics.gaps.recommendation import MOST_UNCLEAR, Verdict, decide
-from forensics.gaps.scope import Extent, Scope, Segment
+from forensics.gaps.scope import Scope, Segment
 from forensics.gaps.sweep import DEFAULT_GAPS_S, session_counts, typical_sessions
-
-if TYPE_CHECKING:
-    from forensics.review.marks import Mark
 
 FEWEST_PAUSES = 30
 
@@ -53,41 +45,34 @@ class Change:
 
 
 @dataclass(frozen=True)
-class GapStudy:
-    """`labels` names a column that tells the true conversations. `weight` is what a conversation cut too soon costs,
-    in conversations held too long."""
+class GapStudy(Scope):
+    """A Scope with the functions of this package as its methods."""
 
-    case: Case
-    rules: Rules
-    selection: Selection
-    segment: Segment | None = None
-    labels: str | None = None
-    weight: float = 1.0
+    weight: float = 1.0  # what a conversation cut too soon costs, in conversations held too long
 
     usual_gaps_s, shortest_pause_s, usual_duration_s = DEFAULT_GAPS_S, SHORTEST_PAUSE_S, policy.USUAL_DURATION_S
+    session_counts = session_counts
+    finding_changes, definition_changes = effects.finding_changes, effects.definition_changes
+    mark_scores, label_scores = scoring.mark_scores, scoring.label_scores
+    surfaces, tuned_profile = policy.surfaces, policy.tuned_profile
+    policy_options, policy_example = policy.policy_options, policy.policy_example
 
     def __post_init__(self) -> None:
-        self.case.require_times()
+        super().__post_init__()
         if not 0 < self.weight < math.inf:
             raise ForensicsError("The weight must be a number above zero, such as 2 or 0.5.")
-        if self.labels is not None:
-            scope.stored_column(self.case, self.labels)
-        scope.require_rows(self.scope)
 
     def using(self, segment: tuple[str, str] | None = None, labels: str | None = None, weight: float = 1.0) -> Self:
         return replace(self, segment=Segment(*segment) if segment else None, labels=labels, weight=weight)
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.case, self.selection, self.segment)
-
-    def session_counts(self, gaps_s: Sequence[float]) -> list[int]:
-        return session_counts(self.scope, gaps_s)
+        return self
 
     def sweep(self, gaps_s: Sequence[float] = DEFAULT_GAPS_S) -> Sweep:
         if not all(0 < gap_s <= LONGEST_S for gap_s in gaps_s):
             raise ForensicsError("Each gap must be longer than zero and under 100 years, such as 30m.")
-        gaps, pauses = typical_sessions(self.scope, gaps_s), self.pauses()
+        gaps, pauses = typical_sessions(self, gaps_s), self.pauses()
         tally, costs = pauses.tally(), pauses.costs(gaps["gap_s"].to_list())
         costs = costs.with_columns(cost=self.weight * pl.col("cut_too_soon") + pl.col("held_too_long"))
         if tally.pauses < FEWEST_PAUSES:
@@ -101,9 +86,8 @@ class GapStudy:
             return Sweep(gaps, tally, share, None, remark)
         if not (tally.continued and tally.new):
             lack = "ends a conversation" if tally.continued else "lies inside a conversation"
-            return Sweep(
-                gaps, tally, share, None, f"{unclear}, and none clearly {lack}, so there is nothing to trade off."
-            )
+            remark = f"{unclear}, and none clearly {lack}, so there is nothing to trade off."
+            return Sweep(gaps, tally, share, None, remark)
         # Under a minute no pause is read, so a gap there would look free.
         read = gaps.filter(pl.col("gap_s") >= SHORTEST_PAUSE_S).sort("cost", "gap_s")
         cheapest_s = read["gap_s"][0] if read.height > 1 else None
@@ -112,7 +96,7 @@ class GapStudy:
 
     @cached_property
     def fit(self) -> Fit:
-        return fit_gap(self.scope)
+        return fit_gap(self)
 
     def second_opinion(self) -> str:
         """What the fit says, or else where the choice matters least."""
@@ -127,9 +111,8 @@ class GapStudy:
     def steadiest_s(self) -> tuple[float, float, int] | None:
         """The doubling of the gap, within the usable range, over which fewest pauses flip, and how many do."""
         stops = [gap_s for gap_s in DEFAULT_GAPS_S if SHORTEST_ADVISED_S <= gap_s <= LONGEST_ADVISED_S / 2]
-        every_pause, streams, *counts = self.session_counts(
-            [SHORTEST_PAUSE_S, LONGEST_S, *stops, *(2 * s for s in stops)]
-        )
+        gaps_s = [SHORTEST_PAUSE_S, LONGEST_S, *stops, *(2 * stop for stop in stops)]
+        every_pause, streams, *counts = self.session_counts(gaps_s)
         if every_pause - streams < FEWEST_PAUSES:
             return None
         flips = [at - doubled for at, doubled in zip(counts, counts[len(stops) :], strict=False)]
@@ -137,12 +120,7 @@ class GapStudy:
         return gap_s, 2 * gap_s, min(flips)
 
     def pauses(self, over_s: float = SHORTEST_PAUSE_S, up_to_s: float | None = None) -> Pauses:
-        pauses = Pauses(self.scope, self._marks, over_s=over_s, up_to_s=up_to_s)
-        return (
-            pauses
-            if self.labels is None
-            else replace(pauses, labels=scoring.pause_labels.table(self.case, self.labels))
-        )
+        return Pauses(self, over_s, up_to_s)
 
     def change(self, to_s: float) -> Change:
         """From the gap in force to another."""
@@ -157,58 +135,5 @@ class GapStudy:
             raise NoEvidenceError("No session starts in this part of the log. Choose other dates, or another segment.")
         return Change(from_s, to_s, flips, tally, decide(from_s, to_s, tally, self.weight), before, after)
 
-    def finding_changes(self, to_s: float) -> effects.FindingChanges:
-        return effects.finding_changes(self.scope, self.rules, to_s)
-
-    def definition_changes(self, to_s: float) -> pl.DataFrame:
-        return effects.definition_changes(self.scope, self.rules, to_s)
-
-    def mark(self, key: int, mark: "Mark | None") -> None:
-        """Say what the pause before a row was."""
-        from forensics.review.marks import Marks
-
-        Marks(self.case).save(key, mark)
-        vars(self).pop("_marks", None)
-
-    def mark_scores(self, gaps_s: Sequence[float]) -> list[scoring.Score] | None:
-        scores = scoring.mark_scores(self.scope, self._marks, gaps_s) if self._marks else []
-        return scores if scores and scores[0].known else None
-
-    def label_scores(self, gaps_s: Sequence[float]) -> scoring.LabelScores | None:
-        """Against the labels, or else a stored session id. That is only scored: it may itself come from a timeout."""
-        stored = [name for name, column in self.label_columns().items() if column == "session_id"]
-        column = self.labels if self.labels is not None else next(iter(stored), None)
-        return None if column is None else scoring.label_scores(self.scope, column, gaps_s)
-
-    def label_columns(self) -> dict[str, str]:
-        return scope.own_columns(self.case)
-
-    def segment_values(self) -> dict[str, list[str]]:
-        return scope.segment_values(self.case)
-
-    def extent(self) -> Extent:
-        return scope.extent(self.case)
-
-    def surfaces(self) -> dict[str, tuple[str, Definition] | None]:
-        return policy.surfaces(self.case, self.rules.profile)
-
-    def policy_options(self, kind: str, gap_s: float, duration_s: float) -> pl.DataFrame:
-        return policy.policy_options(self.scope, replace(self.rules, gap_s=gap_s), kind, duration_s)
-
-    def policy_example(self, kind: str, gap_s: float, duration_s: float) -> policy.PolicyExample | None:
-        return policy.policy_example(self.scope, replace(self.rules, gap_s=gap_s), kind, duration_s)
-
-    def tuned_profile(self, name: str, gap_s: float, policies: Mapping[str, policy.Policy]) -> Profile:
-        return policy.tuned_profile(self.rules, name, gap_s, policies)
-
     def backfill(self, gap_s: float, dialect: str, table: str | None = None, column: str | None = None) -> Backfill:
         return backfill(self.case, gap_s, dialect, table, column)
-
-    @cached_property
-    def _marks(self) -> Mapping[int, str]:
-        if not (self.case.folder / REVIEW_FILE).exists():
-            return {}
-        # SQLAlchemy is slow to import, and most cases have no marks.
-        from forensics.review.marks import Marks
-
-        return Marks(self.case).all()

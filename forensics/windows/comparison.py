@@ -132,14 +132,9 @@ class Comparison:
         )
         farthest_s = max(each.reach_s or 0 for each in lanes)
         is_reached = (pl.lit(row["created_at"], pl.Datetime("us")) - pl.col("end")).dt.total_seconds() <= farthest_s
-        return TurnView(
-            row,
-            turn["session_start"],
-            turn["session_turn"],
-            lanes,
-            [lane(name) for name in self.rules.profile.side_lists],
-            earlier.filter(is_reached).select("start", "end").tail(60),
-        )
+        side_lanes = [lane(name) for name in self.rules.profile.side_lists]
+        reached = earlier.filter(is_reached).select("start", "end").tail(60)
+        return TurnView(row, turn["session_start"], turn["session_turn"], lanes, side_lanes, reached)
 
     def _reports(self, shard: Shard, indexes: list[int]) -> Iterator[dict[str, Any]]:
         own = turns(shard, self.rules.gap_s)[indexes]

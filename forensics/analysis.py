@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from forensics.replay.experiment import Replays
     from forensics.requests.origins import Provenance
     from forensics.requests.view import SentContext
+    from forensics.review.annotations import CapturedPrompts
     from forensics.review.findings import FindingSet
-    from forensics.review.prompts import CapturedPrompts
     from forensics.review.repeat_study import RepeatStudy
     from forensics.review.verdicts import Verdicts
     from forensics.timeline.reader import Reader
@@ -199,7 +199,7 @@ class Analysis:
 
     @cached_property
     def prompts(self) -> CapturedPrompts:
-        from forensics.review.prompts import CapturedPrompts
+        from forensics.review.annotations import CapturedPrompts
 
         return CapturedPrompts(self.case)
 

@@ -72,7 +72,7 @@ def _as_text(study: "GapStudy", document: dict[str, Any]) -> str:
         )
         for gap in document["gaps"].iter_rows(named=True)
     ]
-    parts = [f"Only {only}." if (only := study.scope.description()) else ""]
+    parts = [f"Only {only}." if (only := study.description()) else ""]
     if change := document["change"]:
         parts += _change(study, change)
     estimated = "The costs are estimates. " if document["unclear_share"] is not None else ""

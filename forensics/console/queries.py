@@ -12,13 +12,11 @@ import polars as pl
 import polars.selectors as cs
 import pyarrow
 
-from forensics.case.case import Case
 from forensics.case.database import DEFAULT_MEMORY_LIMIT, damage_in, sql_text
+from forensics.case.study import Study
 from forensics.config.durations import in_words
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
-from forensics.config.selection import Selection
-from forensics.config.settings import Rules
 from forensics.console.views import EXAMPLES, TABLES, quoted, view_definitions
 from forensics.review.findings import PUBLIC_COLUMNS, scan
 
@@ -47,12 +45,7 @@ class Answer:
     is_cut: bool  # the row limit left some out
 
 
-@dataclass(frozen=True)
-class Console:
-    case: Case
-    rules: Rules
-    selection: Selection
-
+class Console(Study):
     examples = EXAMPLES
 
     def tables(self) -> list[tuple[str, str, list[str]]]:

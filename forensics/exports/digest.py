@@ -173,6 +173,3 @@ class Digest:
 
         ledger = f"; ledger {listed(finding['ledger_ids'])}" if finding["ledger_ids"] else ""
         return listed(finding["message_ids"]) + ledger
-
-
-owner_in_words, cited_in_words = Digest.owner_in_words, Digest.cited_in_words

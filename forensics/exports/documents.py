@@ -1,14 +1,12 @@
 """The files of everything but a scan. Their keys are public; see docs/commands.md."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import IO, TYPE_CHECKING, Any
 
 import polars as pl
 
-from forensics.case.case import Case
-from forensics.config.selection import Selection
-from forensics.config.settings import Rules
+from forensics.case.study import Study
 from forensics.exports.tables import json_text, write_csv, write_json_items, write_json_list
 from forensics.timeline import listing, lookup
 
@@ -22,12 +20,7 @@ if TYPE_CHECKING:
     from forensics.windows.comparison import Comparison
 
 
-@dataclass(frozen=True)
-class Documents:
-    case: Case
-    rules: Rules
-    selection: Selection
-
+class Documents(Study):
     def sessions(self, format: str, out: IO[bytes]) -> None:
         batches = listing.session_batches(self.case, self.rules.gap_s, self.selection)
         if format == "csv":

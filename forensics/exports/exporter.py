@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import polars as pl
 
 from forensics.case.case import Case
+from forensics.case.study import Study
 from forensics.config.errors import ForensicsError
-from forensics.config.selection import Selection
-from forensics.config.settings import Rules
 from forensics.exports.baseline import Baseline
 from forensics.exports.digest import Digest
 from forensics.exports.header import header
@@ -27,12 +25,7 @@ EXAMPLES_PER_KIND = 3
 _MOST_HASHES_IN_A_CELL = 8
 
 
-@dataclass(frozen=True)
-class Exporter:
-    case: Case
-    rules: Rules
-    selection: Selection
-
+class Exporter(Study):
     def digest(self, findings: FindingSet, *, redact: bool = False, examples: int = EXAMPLES_PER_KIND) -> Digest:
         redaction = Redaction.with_own_key() if redact else None
         described = header(findings, self.rules, self.warnings(redact=redact), redaction)

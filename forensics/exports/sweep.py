@@ -30,7 +30,7 @@ def sweep_document(study: GapStudy, gaps_s: Sequence[float], to_s: float | None 
         "steadiest_s": steadiest and steadiest[:2],
         "labels": labels and {"column": labels.column, "caveat": labels.caveat},
         "weight": study.weight,
-        "segment": study.scope.description() or None,
+        "segment": study.description() or None,
         "sample_share": study.case.info.sample_share,
         "change": change,
     }

@@ -11,9 +11,8 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.schema import REVIEW_FILE
 from forensics.case.steps import case_step
+from forensics.case.study import Study
 from forensics.config.errors import ForensicsError
-from forensics.config.selection import Selection
-from forensics.config.settings import Rules
 from forensics.windows.totals import Condition, condition_of, window_totals
 
 if TYPE_CHECKING:
@@ -38,12 +37,9 @@ class Extent(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scope:
+class Scope(Study):
     """A pause is in scope if the row after it is, and a session if its first row is, so segments add up."""
 
-    case: Case
-    rules: Rules
-    selection: Selection
     segment: Segment | None = None
     labels: str | None = None  # a column that tells the true conversations
 

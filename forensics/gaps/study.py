@@ -65,10 +65,6 @@ class GapStudy(Scope):
     def using(self, segment: tuple[str, str] | None = None, labels: str | None = None, weight: float = 1.0) -> Self:
         return replace(self, segment=Segment(*segment) if segment else None, labels=labels, weight=weight)
 
-    @property
-    def scope(self) -> Scope:
-        return self
-
     def sweep(self, gaps_s: Sequence[float] = DEFAULT_GAPS_S) -> Sweep:
         if not all(0 < gap_s <= LONGEST_S for gap_s in gaps_s):
             raise ForensicsError("Each gap must be longer than zero and under 100 years, such as 30m.")

@@ -11,9 +11,9 @@ from forensics.case.case import Case
 from forensics.case.executor import map_shards
 from forensics.case.shards import Shard, shard_of_message
 from forensics.case.steps import case_step, step
+from forensics.case.study import Study
 from forensics.config.durations import to_micros
 from forensics.config.errors import NoEvidenceError
-from forensics.config.selection import Selection
 from forensics.config.settings import Rules
 from forensics.memory.retrievals import long_streaks, retrievals, with_streaks
 from forensics.text.topics import share_found
@@ -67,13 +67,8 @@ class LogFacts:
         return limits
 
 
-@dataclass(frozen=True)
-class MemoryStudy:
+class MemoryStudy(Study):
     """`penalty` is the share of its score that a memory loses if the last rows have all of its topic words."""
-
-    case: Case
-    rules: Rules
-    selection: Selection
 
     default_penalty, variant_titles = DEFAULT_PENALTY, VARIANTS
 

@@ -1,17 +1,14 @@
 """The two-arm experiment: running it, keeping its results and correcting them."""
 
 import secrets
-from dataclasses import dataclass
 from typing import ClassVar
 
 import polars as pl
 from sqlalchemy import Connection
 
-from forensics.case.case import Case
+from forensics.case.study import Study
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
-from forensics.config.selection import Selection
-from forensics.config.settings import Rules
 from forensics.replay.endpoint import Endpoint, TrialError
 from forensics.replay.phrase_match import brings_back
 from forensics.replay.plan import SEND_REPLIES, SWITCHES, Messages, Plan, plan, turn_of
@@ -22,12 +19,7 @@ from forensics.review.store import REPLAYS, now, read, writing
 from forensics.timeline.identity import identities
 
 
-@dataclass(frozen=True)
-class Replays:
-    case: Case
-    rules: Rules
-    selection: Selection
-
+class Replays(Study):
     switches: ClassVar = SWITCHES
     default_switch: ClassVar = SEND_REPLIES
     default_trials: ClassVar = 3

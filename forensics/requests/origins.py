@@ -7,9 +7,9 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
-from forensics.case.case import Case
 from forensics.case.executor import map_shards
 from forensics.case.shards import Shard, shard_of_message
+from forensics.case.study import Study
 from forensics.config import wording
 from forensics.config.errors import ForensicsError
 from forensics.config.selection import Selection
@@ -83,12 +83,7 @@ class Trace:
         return " ".join(told)
 
 
-@dataclass(frozen=True)
-class Provenance:
-    case: Case
-    rules: Rules
-    selection: Selection
-
+class Provenance(Study):
     word_spans = staticmethod(term_spans)
 
     def trace(self, phrase: str) -> Trace:

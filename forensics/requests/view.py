@@ -1,17 +1,15 @@
 """What the model was sent: at one turn, and over the whole request log."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from forensics.case.case import Case
 from forensics.case.shards import Shard, shard_of_message, shard_of_stream
+from forensics.case.study import Study
 from forensics.chat.pasted import parse_prompt
 from forensics.config.errors import ForensicsError
 from forensics.config.profile import Profile
-from forensics.config.selection import Selection
-from forensics.config.settings import Rules
 from forensics.requests.alignment import (
     aligned,
     has_requests,
@@ -32,13 +30,8 @@ from forensics.timeline.sessions import timeline
 _UNSENT_SHOWN = 6
 
 
-@dataclass(frozen=True)
-class SentContext:
+class SentContext(Study):
     """A key may be a turn's, or that of any later row up to the next turn, such as its reply."""
-
-    case: Case
-    rules: Rules
-    selection: Selection
 
     def at_turn(self, key: int) -> ModelView:
         """The turn's request if there is one, else what the profile would send."""

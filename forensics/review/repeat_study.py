@@ -8,10 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from forensics.case.case import Case
+from forensics.case.study import Study
 from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
-from forensics.config.selection import Selection, naive_utc
-from forensics.config.settings import Rules
+from forensics.config.selection import naive_utc
 from forensics.review.findings import FindingSet, scan
 from forensics.review.repeat_rates import Change, change, rate
 from forensics.text.comparing import one_sentence, shared_word_spans
@@ -39,11 +38,7 @@ class Side:
         return shared_word_spans(self.reply["content"], self.sentence, other.sentence)
 
 
-@dataclass(frozen=True)
-class RepeatStudy:
-    case: Case
-    rules: Rules
-    selection: Selection
+class RepeatStudy(Study):
     repeat_kinds = REPEAT_KINDS
 
     @cached_property

@@ -1,16 +1,15 @@
 """Confirming and dismissing findings, and listing what was decided."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import polars as pl
 from sqlalchemy import func
 
-from forensics.case.case import Case
+from forensics.case.study import Study
 from forensics.checks.citations import finding_ids
 from forensics.config.progress import report_progress
 from forensics.config.selection import Selection
-from forensics.config.settings import Rules
 from forensics.review.findings import FindingSet
 from forensics.review.store import VERDICTS, now, read, writing
 
@@ -31,12 +30,7 @@ _KEPT: dict[str, pl.DataType] = {
 _DECISION = {"entry": pl.Int64, **dict.fromkeys(("written_at", "verdict", "note", "finding"), pl.String)}
 
 
-@dataclass(frozen=True)
-class Verdicts:
-    case: Case
-    rules: Rules
-    selection: Selection
-
+class Verdicts(Study):
     def decide(self, findings: FindingSet, verdict: Verdict | None, note: str = "") -> int:
         """Give all of these findings a verdict, or with None reopen them, all or nothing. Returns how many."""
         columns = [name for name in _KEPT if name not in ("gap_s", "profile")]

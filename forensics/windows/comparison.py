@@ -8,13 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from forensics.case.case import Case
 from forensics.case.executor import map_shards
 from forensics.case.shards import Shard, shard_of_message
+from forensics.case.study import Study
 from forensics.config.errors import ForensicsError
 from forensics.config.profile import CURRENT_USER
-from forensics.config.selection import Selection
-from forensics.config.settings import Rules
 from forensics.timeline.listing import session_spans
 from forensics.timeline.lookup import rows_by_key
 from forensics.timeline.sessions import turns
@@ -36,12 +34,7 @@ class TurnView:
     earlier_sessions: pl.DataFrame  # start and end of those that some lane reaches, at most the last 60
 
 
-@dataclass(frozen=True)
-class Comparison:
-    case: Case
-    rules: Rules
-    selection: Selection
-
+class Comparison(Study):
     title = staticmethod(title)
 
     def rule(self, name: str) -> str:

@@ -11,7 +11,7 @@ import pytest
 import forensics
 from forensics import Analysis, Settings
 from forensics.case import migration
-from forensics.review.marks import Marks
+from forensics.review.annotations import Marks
 
 KEPT = Path(__file__).parent / "1"
 VERDICTS = {

@@ -40,7 +40,7 @@ def ask_question(analysis: Analysis) -> tuple[GapStudy, float]:
             labels = _optional("A column that tells the true conversations", "labels", whole.label_columns(), "None")
     study = narrowed.gaps.using(segment, labels, weight)
     choices = [
-        (only := study.scope.description()) and f"Only {only}.",
+        (only := study.description()) and f"Only {only}.",
         weight != 1 and f"{_WEIGHTS[weight]}.",
         labels and f"Pauses are read from the column {labels}.",
     ]

@@ -1,3 +1,0 @@
-from forensics.review.annotations import Mark, Marks
-
-__all__ = ["Mark", "Marks"]

@@ -1,3 +1,0 @@
-from forensics.review.annotations import CapturedPrompts
-
-__all__ = ["CapturedPrompts"]

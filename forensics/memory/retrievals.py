@@ -81,14 +81,14 @@ def _retrievals(shard: Shard) -> pl.DataFrame:
     linked = turns_by_id(clues, rows)
     linked = pl.concat([linked, turns_by_time(clues.join(linked, on="entry", how="anti"), rows)])
     before = [
-        pl.when(pl.col("at") - back >= pl.col("stream_at")).then(pl.col("content").shift(back))
+        pl.when(pl.col("row") - back >= pl.col("first_row")).then(pl.col("content").shift(back))
         for back in range(1, RECENT_ROWS + 1)
     ]
     turns = rows.select(
         "key",
         "stream",
         "pause_us",
-        turn="at",
+        turn="row",
         turn_time="created_at",
         nth=(pl.col("role") == "user").cum_sum().cast(pl.Int64),
         asked="content",

@@ -141,5 +141,4 @@ def stored_rows(case: Case, persons: pl.Series) -> pl.DataFrame:
             first_row=pl.col("row") - pl.col("key") + pl.col("first_key"),
             dialogue_before=pl.col("users_before") + pl.col("replies_before"),
         )
-        .with_columns(at="row", stream_at="first_row")
     )

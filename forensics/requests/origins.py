@@ -10,10 +10,8 @@ import polars as pl
 from forensics.case.executor import map_shards
 from forensics.case.shards import Shard, shard_of_message
 from forensics.case.study import Study
-from forensics.config import wording
 from forensics.config.errors import ForensicsError
 from forensics.config.selection import Selection
-from forensics.config.settings import Rules
 from forensics.config.wording import counted
 from forensics.requests.visibility import could_see
 from forensics.text.corpus import contents
@@ -94,7 +92,7 @@ class Provenance(Study):
         candidates, weights = self._candidates(phrase, terms)
         span = sentences(pl.Series([phrase])).height + 1
         score = partial(_best_passages, candidates=candidates, terms=terms, weights=weights, span=span)
-        rows = self._over_shards("Reading the closest rows", score)
+        rows = pl.concat(map_shards(self.case, "Reading the closest rows", score, self.selection))
         best = max(rows["score"].top_k(1), default=0.0)
         # The fewer the words, the more one that is missing matters: a chess club is not a trampoline club.
         tolerance = 0.9 if best < _SURE else 0.8 if len(terms) <= 3 else 0.65
@@ -130,17 +128,12 @@ class Provenance(Study):
             rare = [term for term, kept in zip(terms, is_rare, strict=True) if kept]
             shared = hits.select(pl.sum_horizontal(pl.lit(0), *(pl.nth(n) for n, kept in enumerate(is_rare) if kept)))
             found = earlier.select("key", weighted_share(hits, [rarity(count, earlier.height) for count in counts]))
-            found = found.filter(shared.to_series() >= min(2, len(terms))).sort(
-                "score", "key", descending=[True, False]
-            )
-        found = found.head(_MOST_ORIGINS)
+            found = found.filter(shared.to_series() >= min(2, len(terms)))
+        found = found.top_k(_MOST_ORIGINS, by=["score", "key"], reverse=[False, True])
         seen = could_see(shard, self.rules, found.select("score", earlier="key", key=pl.lit(key, pl.Int64)))
         rows = rows_by_key(self.case, found["key"].to_list()).join(seen.drop("key"), left_on="key", right_on="earlier")
         age = pl.lit(reply["created_at"], pl.Datetime("us")) - pl.col("created_at")
         return rows.with_columns(age_s=age.dt.total_microseconds() / 1e6).sort("created_at", "key"), rare
-
-    def _over_shards(self, doing: str, work: partial[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(map_shards(self.case, doing, work, self.selection))
 
     def _candidates(self, phrase: str, terms: list[Term]) -> tuple[pl.DataFrame, list[float]]:
         """key, exact and score (of the whole row, so at least its best passage's), and the terms' weights."""
@@ -151,9 +144,8 @@ class Provenance(Study):
         # A word that nobody wrote is the searcher's own wording. It counts against a row, but less than a real word.
         weights = [rarity(count, searched) if count else 0.6 * median(known or [1]) for count in counts]
         score = weighted_share(rows.drop("key", "exact"), weights) if terms else pl.lit(0.0)
-        return rows.select("key", "exact", score=score).filter(
-            pl.col("exact") | (pl.col("score") >= _LEAST_SCORE)
-        ), weights
+        scored = rows.select("key", "exact", score=score)
+        return scored.filter(pl.col("exact") | (pl.col("score") >= _LEAST_SCORE)), weights
 
     def _described(self, scored: pl.DataFrame) -> pl.DataFrame:
         dates, inputs = self.selection.condition('"at"')
@@ -177,7 +169,8 @@ class Provenance(Study):
             **inputs,
         )
         replies = matches.filter(~pl.col("is_first"), role="assistant").select("key", "earlier")
-        seen = self._over_shards("Checking what the model could see", partial(_seen, rules=self.rules, pairs=replies))
+        check = partial(could_see, rules=self.rules, pairs=replies)
+        seen = pl.concat(map_shards(self.case, "Checking what the model could see", check, self.selection))
         return matches.join(seen, on=["key", "earlier"], how="left", maintain_order="left").drop("earlier")
 
 
@@ -195,18 +188,7 @@ def _search(shard: Shard, selection: Selection, terms: list[Term], exact: Term) 
 def _best_passages(
     shard: Shard, candidates: pl.DataFrame, terms: list[Term], weights: list[float], span: int
 ) -> pl.DataFrame:
-    rows = _within(shard, candidates)
+    rows = candidates.filter(pl.sql_expr(shard.covers()))
     if terms and rows.height:
         rows = rows.with_columns(score=passage_scores(contents(shard, rows["key"]), terms, weights, span))
     return rows.with_columns(score=pl.when("exact").then(1.0).otherwise("score"))
-
-
-def _seen(shard: Shard, rules: Rules, pairs: pl.DataFrame) -> pl.DataFrame:
-    return could_see(shard, rules, _within(shard, pairs))
-
-
-def _within(shard: Shard, rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.filter(pl.col("key").is_between(shard.keys.start, shard.keys.stop, closed="left"))
-
-
-NOT_FOUND, seen_in_words = Trace.NOT_FOUND, wording.seen_in_words

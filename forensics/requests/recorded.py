@@ -1,4 +1,4 @@
-"""One recorded or captured request as messages, each with the row that it is or where it came from."""
+"""One recorded or captured request as messages, each with its row or origin, and the ledger entries that it quotes."""
 
 import json
 from typing import Any
@@ -8,11 +8,16 @@ import polars as pl
 from forensics.case.shards import Shard
 from forensics.config.settings import Rules
 from forensics.requests.batches import request_batches
+from forensics.requests.linking import words
 from forensics.requests.matching import linked_requests, matched_items
 from forensics.requests.measures import orphans
-from forensics.requests.sent import SentMessage
+from forensics.requests.sent import Block, Row, SentMessage
 from forensics.requests.unmatched import unmatched_items
-from forensics.timeline.lookup import rows_by_key
+from forensics.timeline.lookup import ledger_by_key, rows_by_key
+
+_MOST_SEARCHED = 2000
+# Anything shorter stands in a prompt by chance.
+_SHORTEST_LEDGER_TEXT = 6
 
 
 def recorded_messages(shard: Shard, rules: Rules, request: dict[str, Any]) -> list[SentMessage]:
@@ -22,9 +27,8 @@ def recorded_messages(shard: Shard, rules: Rules, request: dict[str, Any]) -> li
     matched = matched_items(batch, linked_requests(batch))
     matched = matched.select("position", "part", key=batch.rows["key"].gather(matched["row"]))
     items = batch.items.join(batch.texts, on="item").join(matched, on="position", how="left").sort("position")
-    verdicts = {}
-    if request["unmatched"]:
-        verdicts = {row["position"]: row for row in unmatched_items(shard, rules).filter(request=number).to_dicts()}
+    unmatched = unmatched_items(shard, rules).filter(request=number).to_dicts() if request["unmatched"] else []
+    verdicts = {row["position"]: row for row in unmatched}
     foreign = [row["foreign_key"] for row in verdicts.values() if row["verdict"] == "foreign"]
     foreign_rows = {row["key"]: row for row in rows_by_key(shard.case, foreign).to_dicts()}
     orphaned = set(orphans(batch)["position"])
@@ -46,3 +50,45 @@ def recorded_messages(shard: Shard, rules: Rules, request: dict[str, Any]) -> li
             )
         )
     return messages
+
+
+def recorded_blocks(shard: Shard, rules: Rules, turn: Row, request: int) -> list[Block]:
+    """The person's earlier ledger entries that the request quotes, whatever the profile says should be there."""
+    earlier = shard.side_table(
+        "ledger",
+        "key AS ledger_key",
+        "created_at < $now AND coalesce(stream = $stream, true)",
+        now=turn["created_at"],
+        stream=turn["stream"],
+    )
+    wanted = earlier.tail(_MOST_SEARCHED).with_columns(request=pl.lit(request, pl.Int64))
+    quoted = ledger_by_key(shard.case, quoted_entries(shard, rules, wanted)["ledger_key"].to_list())
+    # Text that was written twice is there by right of its latest entry.
+    quoted = quoted.unique(["kind", "content"], keep="last", maintain_order=True)
+    names = {definition.reads: name for name, definition in rules.profile.all_definitions.items()}
+    return [
+        Block.of(names.get(kind, kind), "recorded", entries, turn)
+        for (kind,), entries in quoted.group_by("kind", maintain_order=True)
+    ]
+
+
+def quoted_entries(shard: Shard, rules: Rules, wanted: pl.DataFrame) -> pl.DataFrame:
+    """The pairs of request and ledger_key for which the request has the entry's text outside its stored rows."""
+    found = [wanted.clear().select("request", "ledger_key")]
+    if wanted.is_empty():
+        return found[0]
+    entries = shard.side_table("ledger", "key AS ledger_key, content").join(wanted, on="ledger_key", how="semi")
+    entries = entries.select("ledger_key", entry=words(pl.col("content")))
+    wanted = wanted.join(entries.filter(pl.col("entry").str.len_bytes() >= _SHORTEST_LEDGER_TEXT), on="ledger_key")
+    for batch in request_batches(shard.case, rules.prompts, wanted["request"].unique()):
+        rows = matched_items(batch, linked_requests(batch)).select("request", "position", "row", "is_exact")
+        items = batch.items.join(rows, on=["request", "position"], how="left")
+        items = items.filter(~pl.col("is_exact").fill_null(False))
+        texts = batch.texts.join(items, on="item", how="semi").select("item", text=words(pl.col("text")))
+        # Of a row in a template, only the template counts.
+        items = items.select("request", "item", own=words(pl.lit(batch.rows["content"].gather(items["row"]))))
+        pairs = items.join(texts, on="item").join(wanted, on="request")
+        is_quoted = pl.col("text").str.contains(pl.col("entry"), literal=True)
+        is_own = pl.col("own").str.contains(pl.col("entry"), literal=True).fill_null(False)
+        found.append(pairs.filter(is_quoted, ~is_own).select("request", "ledger_key"))
+    return pl.concat(found).unique()

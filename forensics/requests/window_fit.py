@@ -96,7 +96,3 @@ def _lengths(case: Case, rules: Rules) -> pl.DataFrame:
         rows="window_rows", exchanges="window_exchanges", span="window_span", is_full=is_full(rules.gap_s)
     ).agg(requests=pl.len(), first_at=time.min(), last_at=time.max(), key=pl.col("key").min())
     return lengths.sort("rows", "exchanges", "span", "is_full")
-
-
-def length_in_words(rows: int, exchanges: int) -> str:
-    return f"{counted(rows, 'row')} in {counted(exchanges, 'exchange')}"

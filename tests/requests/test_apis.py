@@ -58,4 +58,4 @@ def test_history_that_the_provider_holds_is_not_missing(make_case):
     held = [request(5, 5, previous_response_id="r1"), request(5, RESULT, previous_response_id="r2")]
     analysis = analysed(make_case, [request(3, 1, CALL, RESULT, 2, 3), *held], size=10)
     assert found(analysis, "split_brain", "orphan_tool_message", "window_mismatch") == []
-    assert analysis.sent.at_turn(4).missing == []
+    assert analysis.sent.at_turn(4).missing_keys() == []

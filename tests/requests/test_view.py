@@ -22,6 +22,15 @@ def marks(view):
     return [(message.id, *message.marks) for message in view.messages]
 
 
+@pytest.fixture
+def saved(tmp_path):
+    def prompt(*sent):
+        (path := tmp_path / "prompt.json").write_text(json.dumps(items(*sent)))
+        return path
+
+    return prompt
+
+
 @pytest.fixture(scope="module")
 def day_ten(whitaker):
     planted = json.loads((sample_folder("whitaker") / "answers" / "planted.json").read_text())
@@ -35,7 +44,7 @@ def test_the_legacy_profile_rebuilds_the_captured_history(day_ten):
     blocks = {block.name: block for block in rebuilt.blocks}
     assert rebuilt.basis == "rebuilt"
     assert rebuilt.as_sent()[1:] == captured[1:]
-    assert "22917" in [row["id"] for row in rebuilt.missing]
+    assert "22917" in analysis.rows(rebuilt.missing_keys())["id"]
     assert any("nut-free" in item.content and item.stale for item in blocks["session_suggestions"].items)
     assert (blocks["conversation_depth"].value, bool(blocks["conversation_depth"].instruction)) == (21, True)
 
@@ -67,7 +76,7 @@ def test_each_fix_changes_its_part_of_the_view(day_ten):
 
 def test_a_captured_prompt_is_that_turns_request(day_ten):
     analysis, key = day_ten
-    analysis = analysis.changed(user="loop0_whitaker_4").with_prompt(key, CAPTURED.read_text())
+    analysis = analysis.changed(user="loop0_whitaker_4").with_prompt(key, CAPTURED)
     view = analysis.sent.at_turn(key)
     assert (view.basis, view.request_id, view.as_sent()) == ("recorded", "captured", json.loads(CAPTURED.read_text()))
     assert [item["role"] for item in view.with_replies()] == ["system", *["user", "assistant"] * 10, "user"]
@@ -83,13 +92,13 @@ def test_a_request_is_marked_against_the_store(make_case):
         *[(None,), (None, "extra"), (None, "extra"), ("1", "stale"), ("2", "stale")],
         *[("5", "swapped"), ("3", "swapped"), ("4", "swapped"), ("7", "altered")],
     ]
-    assert [row["id"] for row in view.missing] == ["6"]
+    assert view.missing_keys() == [5]
 
 
-def test_a_captured_prompt_outranks_the_log_and_a_request_needs_no_message_id(make_case):
+def test_a_captured_prompt_outranks_the_log_and_a_request_needs_no_message_id(make_case, saved):
     analysis = analysed(make_case, [request(5, 1, 3, ("user", f"Q: {TALK[4][1]}")) | {"message_id": None}])
-    assert [row["id"] for row in analysis.sent.at_turn(4).missing] == ["2", "4"]
-    assert found(analysis.with_prompt(4, json.dumps(items(3, 4, 5))), "role_stripped") == []
+    assert analysis.sent.at_turn(4).missing_keys() == [1, 3]
+    assert found(analysis.with_prompt(4, saved(3, 4, 5)), "role_stripped") == []
 
 
 def test_small_batches_give_the_same_alignment(make_case, monkeypatch):
@@ -117,9 +126,9 @@ def test_what_the_model_could_see_comes_from_the_request_then_the_profile(make_c
     assert seen(profile=narrow) == [*recorded, (True, "profile"), (False, "profile")]
 
 
-def test_a_case_without_times_still_takes_a_prompt(make_case):
+def test_a_case_without_times_still_takes_a_prompt(make_case, saved):
     case = make_case([{"user_id": "ann", "role": role, "content": text} for role, text in TALK])
-    analysis = Analysis(case, Settings(profile="legacy")).with_prompt(4, json.dumps(items(*LOST, 3, 1, 5)))
+    analysis = Analysis(case, Settings(profile="legacy")).with_prompt(4, saved(*LOST, 3, 1, 5))
     assert analysis.sent.at_turn(4).counts() == {"missing": 2, "extra": 2, "swapped": 2, "stale": 0, "orphan": 0}
     assert analysis.sent.at_turn(6).counts()["missing"] == 3
     assert found(analysis, "split_brain") == [("suspect", ["5"])]

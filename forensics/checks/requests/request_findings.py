@@ -1,8 +1,11 @@
 """What the checks on requests share. Their faults recur turn after turn, so each is reported once per session."""
 
+from functools import partial
+
 import polars as pl
 
 from forensics.case.shards import Shard
+from forensics.checks.check import Check, needs_requests
 from forensics.config.settings import Rules
 from forensics.requests.alignment import alignment_reads
 from forensics.timeline.sessions import timeline
@@ -12,6 +15,9 @@ _MOST_CITED = 30
 
 def request_settings(rules: Rules) -> object:
     return rules.gap_s, alignment_reads(rules)
+
+
+request_check = partial(Check, family="requests", severity="high", needs=(needs_requests,), reads=request_settings)
 
 
 def once_per_session(shard: Shard, rules: Rules, requests: pl.DataFrame, **more: pl.Expr) -> pl.DataFrame:

@@ -5,8 +5,8 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.case.steps import case_step
-from forensics.checks.check import NOTHING_FOUND, Check, needs_profile, needs_requests, needs_times
-from forensics.checks.requests.request_findings import as_findings, once_per_session, request_settings
+from forensics.checks.check import NOTHING_FOUND, needs_requests, needs_times
+from forensics.checks.requests.request_findings import as_findings, once_per_session, request_check, request_settings
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
 from forensics.requests.alignment import aligned, has_requests, turn_requests
@@ -22,19 +22,11 @@ def _stripped(shard: Shard, rules: Rules) -> pl.DataFrame:
     requests = turn_requests(shard, rules).with_columns(is_sure=~pl.col("may_be_truncated") & ~may_be_pinned)
     sessions = once_per_session(shard, rules, requests.filter(pl.col("stripped").list.len() > 0))
     absent = pl.col("stripped").list.len()
+    replies, turns = counted_column(absent, "stored reply", "stored replies"), counted_column(absent, "stored turn")
     summary = (
         pl.when(stripped_role="assistant")
-        .then(
-            pl.format(
-                "The request lacks {} between the user's turns that it carries, so those look unanswered.",
-                counted_column(absent, "stored reply", "stored replies"),
-            )
-        )
-        .otherwise(
-            pl.format(
-                "The request lacks {} between the replies that it carries.", counted_column(absent, "stored turn")
-            )
-        )
+        .then("The request lacks " + replies + " between the user's turns that it carries, so those look unanswered.")
+        .otherwise("The request lacks " + turns + " between the replies that it carries.")
     )
     return as_findings(sessions, summary, "stripped", role=pl.col("stripped_role"))
 
@@ -44,13 +36,10 @@ def _stripped_by_profile(shard: Shard, rules: Rules) -> pl.DataFrame:
     if rules.profile.sends_assistant_turns or history.type.is_empty or history.size == 0:
         return NOTHING_FOUND
     outlasts_sessions = history.type.keeps_last and not history.drop_stale
-    return _turns_after_replies.rows(shard, None if outlasts_sessions else rules.gap_s).with_columns(
-        grade=pl.lit("simulated"),
-        summary=pl.format(
-            "The profile sends no assistant turns, so at {} the question before would look unanswered.",
-            counted_column(pl.col("count"), "turn"),
-        ),
-    )
+    first = _turns_after_replies.rows(shard, None if outlasts_sessions else rules.gap_s)
+    turns = counted_column(pl.col("count"), "turn")
+    summary = "The profile sends no assistant turns, so at " + turns + " the question before would look unanswered."
+    return first.with_columns(grade=pl.lit("simulated"), summary=summary)
 
 
 @case_step(version=1, columns={"key": pl.Int64, "count": pl.Int64})
@@ -65,9 +54,7 @@ def _turns_after_replies(case: Case, gap_s: float | None) -> pl.DataFrame:
 
 
 def _needs_requests_or_profile(case: Case, rules: Rules) -> str | None:
-    if has_requests(case, rules) or (
-        not needs_profile(case, rules) and rules.profile.sends_assistant_turns is not None
-    ):
+    if has_requests(case, rules) or (rules.profile_applies and rules.profile.sends_assistant_turns is not None):
         return None
     return "needs the requests table, a captured prompt, or a profile that says whether replies are sent"
 
@@ -76,9 +63,9 @@ def _reordered(shard: Shard, rules: Rules) -> pl.DataFrame:
     requests = turn_requests(shard, rules).filter(pl.col("moved").list.len() > 0)
     sessions = once_per_session(shard, rules, requests.with_columns(pl.col("moved").list.sort(), is_sure=True))
     rows = counted_column(pl.col("moved").list.len(), "row")
-    summary = pl.format("The request carries {} in another order than they were written.", rows).alias("summary")
-    sessions = sessions.with_columns(summary, cited=pl.col("moved").list.set_difference(pl.concat_list("key")))
-    return as_findings(sessions, pl.col("summary"), "cited")
+    summary = pl.format("The request carries {} in another order than they were written.", rows)
+    sessions = sessions.with_columns(cited=pl.col("moved").list.set_difference(pl.concat_list("key")))
+    return as_findings(sessions, summary, "cited")
 
 
 def _orphans(shard: Shard, rules: Rules) -> pl.DataFrame:
@@ -93,12 +80,10 @@ def _orphans(shard: Shard, rules: Rules) -> pl.DataFrame:
     return as_findings(once_per_session(shard, rules, requests), summary, calls=calls, results=results)
 
 
-ROLE_STRIPPED = Check(
+ROLE_STRIPPED = request_check(
     kind="role_stripped",
     version=2,
     title="One side of the history left out",
-    family="requests",
-    severity="high",
     rank=20,
     meaning="The model gets the user's earlier messages without the replies to them, or the reverse.",
     cure="Send both roles. If the model then quotes itself, shorten replies from earlier sessions and keep them.",
@@ -107,30 +92,24 @@ ROLE_STRIPPED = Check(
     find=_stripped,
 )
 
-HISTORY_REORDERED = Check(
+HISTORY_REORDERED = request_check(
     kind="history_reordered",
     version=1,
     title="History sent out of order",
-    family="requests",
-    severity="high",
     rank=25,
     meaning="Rows with different times reach the model in another order than they were written.",
     cure="Fetch the newest rows by time and id, then reverse them once, just before building the request.",
     needs=(needs_requests, needs_times),
-    reads=request_settings,
     find=_reordered,
 )
 
-ORPHAN_TOOL_MESSAGE = Check(
+ORPHAN_TOOL_MESSAGE = request_check(
     kind="orphan_tool_message",
     version=1,
     title="Tool call parted from its result",
-    family="requests",
     severity="medium",
     rank=30,
     meaning="A request holds a tool result without the call that asked for it, or a call without its result.",
     cure="Trim history at the start of a user's turn, so that a call and its results stay or go together.",
-    needs=(needs_requests,),
-    reads=request_settings,
     find=_orphans,
 )

@@ -4,8 +4,8 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard
-from forensics.checks.check import Check, needs_profile, needs_requests
-from forensics.checks.requests.request_findings import as_findings, once_per_session, request_settings
+from forensics.checks.check import needs_profile, needs_requests
+from forensics.checks.requests.request_findings import as_findings, once_per_session, request_check, request_settings
 from forensics.config.settings import Rules
 from forensics.config.wording import counted
 from forensics.requests.alignment import turn_requests
@@ -27,12 +27,8 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     sessions = once_per_session(shard, rules, pl.concat(faulty))
     other = "exchanges" if unit == "rows" else "rows"
     cause = f": the lengths fit {counted(size, other.removesuffix('s'))}" if size and fit.longest(other) == size else ""
-    summary = pl.format(
-        "The request carries {}, where the profile declares {}{}.",
-        length_column(pl.col("window_rows"), pl.col("window_exchanges")),
-        pl.lit(counted(size, unit.removesuffix("s"))),
-        pl.lit(cause),
-    )
+    declared = f", where the profile declares {counted(size, unit.removesuffix('s'))}{cause}."
+    summary = "The request carries " + length_column(pl.col("window_rows"), pl.col("window_exchanges")) + declared
     return as_findings(sessions, summary, rows=pl.col("window_rows"), exchanges=pl.col("window_exchanges"))
 
 
@@ -66,11 +62,10 @@ def _needs_size(case: Case, rules: Rules) -> str | None:
     return None if rules.profile.history.type.keeps_last else "needs a profile that gives the history's size"
 
 
-WINDOW_MISMATCH = Check(
+WINDOW_MISMATCH = request_check(
     kind="window_mismatch",
     version=1,
     title="History window differs from its setting",
-    family="requests",
     severity="medium",
     rank=20,
     meaning="The requests carry more or less history than the profile declares, as when exchanges are taken for rows.",

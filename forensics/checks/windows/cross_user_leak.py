@@ -5,7 +5,7 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.case.steps import case_step
-from forensics.checks.check import NOTHING_FOUND, Check
+from forensics.checks.check import Check
 from forensics.checks.requests.request_findings import once_per_session, request_settings
 from forensics.config.settings import Rules
 from forensics.requests.alignment import has_requests
@@ -32,22 +32,15 @@ _MISFILED = """
 
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
-    found = [NOTHING_FOUND]
-    if _names_messages(shard.case):
-        found.append(_in_ledger(shard))
-    if has_requests(shard.case, rules):
-        found.append(_in_requests(shard, rules))
-    return pl.concat(found, how="diagonal_relaxed").with_columns(
-        grade=pl.lit("observed"),
-        severity=pl.lit("high"),
-        covers=pl.col("covers").fill_null(pl.concat_list("key")),
-        ledger_keys=pl.col("ledger_keys").fill_null([]),
+    found = pl.concat([_in_ledger(shard), _in_requests(shard, rules)], how="diagonal_relaxed")
+    return found.with_columns(
+        pl.col("ledger_keys").fill_null([]), pl.col("covers").fill_null(pl.concat_list("key")), grade=pl.lit("observed")
     )
 
 
 @case_step(version=1, columns=dict.fromkeys(("key", "origin", "ledger_key"), pl.Int64))
 def _misfiled(case: Case, _: None) -> pl.DataFrame:
-    return case.db.frame(_MISFILED)
+    return case.db.frame(_MISFILED + ("" if _names_messages(case) else " LIMIT 0"))
 
 
 def _in_ledger(shard: Shard) -> pl.DataFrame:

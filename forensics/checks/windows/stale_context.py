@@ -9,7 +9,7 @@ from forensics.config.profile import CURRENT_USER, DEPTH, Definition
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column, in_words_column
 from forensics.requests.alignment import alignment_reads, has_requests, turn_requests
-from forensics.requests.ledger_quotes import quoted_entries
+from forensics.requests.recorded import quoted_entries
 from forensics.timeline.sessions import turns
 from forensics.windows.descriptions import item_noun, title
 from forensics.windows.entries import entries
@@ -49,17 +49,10 @@ def _of_definition(shard: Shard, rules: Rules, name: str, definition: Definition
     if definition.type.finding:
         simulated = pl.format(definition.type.finding, counted_column(pl.col("items"), noun))
     else:
-        simulated = pl.format(
-            "{} would hold {} from before this session, reaching back {}.",
-            pl.lit(title(name)),
-            counted_column(pl.col("stale"), noun),
-            in_words_column(pl.col("reach_s")),
-        )
-    observed = pl.format(
-        "{} put {} from before this session into the request.",
-        pl.lit(title(name)),
-        counted_column(pl.col("sent_keys").list.len(), noun),
-    )
+        stale, reach = counted_column(pl.col("stale"), noun), in_words_column(pl.col("reach_s"))
+        simulated = title(name) + pl.format(" would hold {} from before this session, reaching back {}.", stale, reach)
+    sent_items = counted_column(pl.col("sent_keys").list.len(), noun)
+    observed = title(name) + pl.format(" put {} from before this session into the request.", sent_items)
     return sessions.select(
         "key",
         "covers",
@@ -68,9 +61,7 @@ def _of_definition(shard: Shard, rules: Rules, name: str, definition: Definition
         grade=pl.when(is_sent).then(pl.lit("observed")).otherwise(pl.lit("simulated")),
         severity=pl.when(is_sent).then(pl.lit("high")).otherwise(pl.lit("medium")),
         summary=pl.when(is_sent).then(observed).otherwise(simulated),
-        message_keys=pl.when(pl.col("sent_at") != pl.col("key"))
-        .then(pl.concat_list("key", "sent_at"))
-        .otherwise(pl.concat_list("key")),
+        message_keys=pl.concat_list("key", "sent_at").list.drop_nulls().list.unique(maintain_order=True),
         ledger_keys=pl.coalesce("sent_keys", "held_keys"),
     )
 
@@ -93,9 +84,8 @@ def _cited(held: WindowRanges, sessions: pl.DataFrame) -> pl.Series | pl.Expr:
 
 def _sent_stale(shard: Shard, rules: Rules, definition: Definition) -> pl.DataFrame:
     """Turns (key) whose request contains a stale entry (ledger_key). No window is asked, so no fix can hide these."""
-    nothing = pl.DataFrame(schema={"key": pl.Int64, "ledger_key": pl.Int64})
     if not (definition.reads_ledger and has_requests(shard.case, rules)):
-        return nothing
+        return pl.DataFrame(schema={"key": pl.Int64, "ledger_key": pl.Int64})
 
     source = entries(shard, rules.gap_s, definition.reads)
     bounds = source.turns.select("key", start=source.start, boundary=source.boundary, end=source.end)
@@ -105,8 +95,6 @@ def _sent_stale(shard: Shard, rules: Rules, definition: Definition) -> pl.DataFr
         "key", "request", "boundary", position=pl.int_ranges(oldest, pl.min_horizontal("end", oldest + 3 * _MOST_CITED))
     )
     near = near.explode("position").drop_nulls("position")
-    if near.is_empty():
-        return nothing
     near = near.with_columns(ledger_key=source.frame["key"].gather(near["position"]))
     sent = near.join(quoted_entries(shard, rules, near["request", "ledger_key"]), on=["request", "ledger_key"])
     texts = shard.side_table("ledger", "key AS ledger_key, content", "kind = $kind", kind=definition.reads)

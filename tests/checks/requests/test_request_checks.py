@@ -141,7 +141,7 @@ def test_requests_that_cannot_be_checked_are_counted_and_the_rest_are_checked(ma
     requests = [
         request(3, 1, 3),
         request(5) | {"messages": '[{"role": "user", "cont'},
-        request(5, 3, 4, ("narrator", "Meanwhile"), {"type": "web_search_call", "id": "ws_1"}, 5),
+        request(5, ("narrator", "Meanwhile"), {"type": "web_search_call", "id": "ws_1"}, 5),
         request(99, ("user", "Nobody stored this.")),
         request(5, 5, user="stranger"),
     ]

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -35,6 +36,11 @@ if TYPE_CHECKING:
     from forensics.windows.comparison import Comparison
 
 _DEFAULTS = Settings()
+
+
+def _part(path: str) -> Any:
+    """A part of the analysis, made from its case, rules and selection when it is first used."""
+    return cached_property(lambda analysis: resolve_name(path)(analysis.case, analysis.rules, analysis.selection))
 
 
 class Analysis:
@@ -81,6 +87,18 @@ class Analysis:
         return pl.DataFrame(rows, dict.fromkeys(("kind", "status", "reason"), pl.String), orient="row")
 
     # The rest serves the dashboard and the commands, and may change in any release.
+
+    documents: Documents = _part("forensics.exports.documents:Documents")
+    definitions: Comparison = _part("forensics.windows.comparison:Comparison")
+    gaps: GapStudy = _part("forensics.gaps.study:GapStudy")
+    sent: SentContext = _part("forensics.requests.view:SentContext")
+    memory: MemoryStudy = _part("forensics.memory.what_if:MemoryStudy")
+    provenance: Provenance = _part("forensics.requests.origins:Provenance")
+    repeats: RepeatStudy = _part("forensics.review.repeat_study:RepeatStudy")
+    verdicts: Verdicts = _part("forensics.review.verdicts:Verdicts")
+    exporter: Exporter = _part("forensics.exports.exporter:Exporter")
+    replays: Replays = _part("forensics.replay.experiment:Replays")
+    console: Console = _part("forensics.console.queries:Console")
 
     def changed(self, **settings: Any) -> Analysis:
         return Analysis(self.case, replace(self.settings, **settings))
@@ -150,79 +168,13 @@ class Analysis:
         return all_checks()
 
     @cached_property
-    def documents(self) -> Documents:
-        from forensics.exports.documents import Documents
-
-        return Documents(self.case, self.rules, self.selection)
-
-    @cached_property
     def reader(self) -> Reader:
         from forensics.timeline.reader import Reader
 
         return Reader(self.case, self.rules.gap_s)
 
     @cached_property
-    def definitions(self) -> Comparison:
-        from forensics.windows.comparison import Comparison
-
-        return Comparison(self.case, self.rules, self.selection)
-
-    @cached_property
-    def gaps(self) -> GapStudy:
-        from forensics.gaps.study import GapStudy
-
-        return GapStudy(self.case, self.rules, self.selection)
-
-    @cached_property
-    def sent(self) -> SentContext:
-        from forensics.requests.view import SentContext
-
-        return SentContext(self.case, self.rules, self.selection)
-
-    @cached_property
-    def memory(self) -> MemoryStudy:
-        from forensics.memory.what_if import MemoryStudy
-
-        return MemoryStudy(self.case, self.rules, self.selection)
-
-    @cached_property
-    def provenance(self) -> Provenance:
-        from forensics.requests.origins import Provenance
-
-        return Provenance(self.case, self.rules, self.selection)
-
-    @cached_property
-    def repeats(self) -> RepeatStudy:
-        from forensics.review.repeat_study import RepeatStudy
-
-        return RepeatStudy(self.case, self.rules, self.selection)
-
-    @cached_property
     def prompts(self) -> CapturedPrompts:
         from forensics.review.annotations import CapturedPrompts
 
         return CapturedPrompts(self.case)
-
-    @cached_property
-    def verdicts(self) -> Verdicts:
-        from forensics.review.verdicts import Verdicts
-
-        return Verdicts(self.case, self.rules, self.selection)
-
-    @cached_property
-    def exporter(self) -> Exporter:
-        from forensics.exports.exporter import Exporter
-
-        return Exporter(self.case, self.rules, self.selection)
-
-    @cached_property
-    def replays(self) -> Replays:
-        from forensics.replay.experiment import Replays
-
-        return Replays(self.case, self.rules, self.selection)
-
-    @cached_property
-    def console(self) -> Console:
-        from forensics.console.queries import Console
-
-        return Console(self.case, self.rules, self.selection)

@@ -1,5 +1,8 @@
 """The types of what `Analysis` and `Export` return, for pages and commands. It holds no functions."""
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from forensics.case.case import Case
 from forensics.case.info import CaseInfo
 from forensics.console.queries import Answer
@@ -23,39 +26,3 @@ from forensics.review.verdicts import Verdict
 from forensics.timeline.reader import Transcript
 from forensics.windows.comparison import TurnView
 from forensics.windows.lanes import Lane
-
-__all__ = [
-    "Answer",
-    "Block",
-    "Case",
-    "CaseInfo",
-    "Change",
-    "Digest",
-    "Endpoint",
-    "FindingSet",
-    "Format",
-    "GapStudy",
-    "Lane",
-    "Line",
-    "ModelView",
-    "Pause",
-    "PauseReading",
-    "Pauses",
-    "Plan",
-    "Policy",
-    "PolicyExample",
-    "Preview",
-    "Rate",
-    "RateChange",
-    "Replay",
-    "Score",
-    "SentMessage",
-    "Side",
-    "Sweep",
-    "TablePreview",
-    "Trace",
-    "Transcript",
-    "TurnView",
-    "Verdict",
-    "Window",
-]

@@ -6,10 +6,10 @@ from forensics.charts.activity import activity_figure
 from forensics.ui.conversation.transcript import show_transcript
 from forensics.ui.conversation.word_origins import show_origins, show_trace
 from forensics.ui.shell import linked
-from forensics.ui.shell.place import addressed_row, choose_stream, first_to_look_at, follow_click
+from forensics.ui.shell.place import addressed_row, choose_stream, clickable_chart, first_to_look_at
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.bubbles import bubble
-from forensics.ui.widgets.markup import chart, heading, notice, show, zone
+from forensics.ui.widgets.markup import heading, notice, show, zone
 from forensics.ui.widgets.model_view import show_model_view
 from forensics.ui.widgets.profile_editor import fix_switches
 from forensics.ui.widgets.search import show_matching_rows
@@ -62,7 +62,5 @@ if analysis.case.info.has_times:
         worth_a_look = findings and findings.where(grade=["observed", "suspect"], key=transcript.nearby["key"])
         flagged = set(worth_a_look.frame()["key"]) if worth_a_look else set()
         figure = activity_figure(transcript.nearby, flagged, transcript.keys, selected, zone=zone())
-        chart_key = f"activity-{key}"
-        alt = "The conversation's rows and sessions over time"
-        chart(figure, alt, key=chart_key, selection_mode="points", on_select=lambda: follow_click(analysis, chart_key))
+        clickable_chart(analysis, figure, "The conversation's rows and sessions over time", f"activity-{key}")
         st.caption("Each band is a session, and long pauses are shortened. Click a point to go to its row.")

@@ -12,7 +12,7 @@ from forensics.ui.definitions.definition_tables import (
     turn_headline,
 )
 from forensics.ui.shell import linked
-from forensics.ui.shell.place import addressed_row, choose_stream, first_to_look_at, follow_click, go_to
+from forensics.ui.shell.place import addressed_row, choose_stream, clickable_chart, first_to_look_at, step_buttons
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.bubbles import bubble
 from forensics.ui.widgets.markup import chart, heading, notice, show, zone
@@ -54,19 +54,15 @@ if key is None:
     st.stop()
 view, cells = analysis.definitions.around(key)
 neighbours = cells["key"].unique().sort().to_list()
-at = neighbours.index(key)
 
 with bar:
-    for step, label, icon in ((-1, "Previous turn", "chevron_left"), (1, "Next turn", "chevron_right")):
-        target = neighbours[at + step] if 0 <= at + step < len(neighbours) else None
-        st.button(label, icon=f":material/{icon}:", disabled=target is None, on_click=go_to, args=(analysis, target))
+    step_buttons(analysis, neighbours, key)
     hint = "Otherwise long pauses are shortened, so that minutes and days both show."
     to_scale = linked.switch("Time to scale", "scale", help=hint, disabled=chosen == "compared")
 
 if chosen == "turns":
-    figure, chart_key = turn_grid_figure(cells, analysis.rules.profile, key), f"grid-{key}"
-    alt = "Which definitions disagree at the turns around this one"
-    chart(figure, alt, key=chart_key, selection_mode="points", on_select=lambda: follow_click(analysis, chart_key))
+    figure = turn_grid_figure(cells, analysis.rules.profile, key)
+    clickable_chart(analysis, figure, "Which definitions disagree at the turns around this one", f"grid-{key}")
 elif chosen == "fixes":
     fix_switches(analysis, folded=False)
 
@@ -74,7 +70,7 @@ show(bubble(view.turn, clipped=True), turn_headline(view, analysis.rules.profile
 if chosen == "compared":
     show_profiles_compared(analysis, key)
 else:
-    exchange = range(key, [*neighbours, stream["end_key"]][at + 1])
+    exchange = range(key, [*neighbours, stream["end_key"]][neighbours.index(key) + 1])
     repeated = repeated_items(analysis, findings, exchange, view)
     lanes = lanes_figure(view, repeated, compressed=not to_scale, zone=zone())
     chart(lanes, "How far back each definition reaches at this turn", key="lanes")

@@ -31,15 +31,7 @@ def duration_figure(low_s: float, high_s: float, x_title: str, y_title: str, hei
 def mark_gaps(figure: go.Figure, now_s: float, proposed_s: float) -> None:
     """Two lines, labelled on their outer sides so that the labels cannot overlap."""
     for label, gap_s, dash in (("Now", now_s, "solid"), ("Proposed", proposed_s, "dot")):
-        figure.add_shape(
-            type="line",
-            x0=gap_s,
-            x1=gap_s,
-            y0=0,
-            y1=1,
-            yref="paper",
-            line={"color": theme.NEUTRAL, "dash": dash, "width": 1.5},
-        )
+        figure.add_vline(gap_s, line={"color": theme.NEUTRAL, "dash": dash, "width": 1.5}, exclude_empty_subplots=False)
         side = "right" if gap_s == min(now_s, proposed_s) else "left"
         figure.add_annotation(
             x=math.log10(gap_s), y=1, yref="paper", text=label, showarrow=False, xanchor=side, yanchor="top"

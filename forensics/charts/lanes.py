@@ -5,7 +5,8 @@ from datetime import datetime
 
 import plotly.graph_objects as go
 
-from forensics.charts.theme import ASSISTANT, CURRENT, INTENDED, NEUTRAL, STALE, local, new_figure, plain, tint
+from forensics.charts import theme
+from forensics.charts.theme import ASSISTANT, CURRENT, INTENDED, NEUTRAL, STALE, box, fixed_axis, plain, tint
 from forensics.charts.time_axis import TimeAxis, spaced
 from forensics.config.durations import in_words
 from forensics.windows.comparison import TurnView
@@ -53,7 +54,7 @@ def lanes_figure(
 ) -> go.Figure:
     """Needs a case with times. `repeated` names the items to ring, each by its lane and the id of its row."""
     scale, count = _Scale(view, compressed), len(view.lanes)
-    figure = new_figure(height=_LANE_PX * (count + 1) + 70)
+    figure = theme.new_figure(height=_LANE_PX * (count + 1) + 70)
     _draw_sessions(figure, view, scale)
     for row, lane in enumerate(view.lanes, 1):
         _draw_lane(figure, lane, row, scale, zone)
@@ -62,23 +63,9 @@ def lanes_figure(
     ages = [(scale(time), time) for time in (scale.oldest, *view.earlier_sessions["start"]) if time >= scale.oldest]
     labels = [(place, f"{in_words((scale.now - time).total_seconds())} earlier") for place, time in ages]
     ticks = spaced([(1.0, "<b>this turn</b>"), *labels], 0.15)
-    figure.update_xaxes(
-        range=[-0.015, 1.035],
-        tickvals=[place for place, _ in ticks],
-        ticktext=[label for _, label in ticks],
-        ticks="outside",
-        showgrid=False,
-        fixedrange=True,
-    )
-    figure.update_yaxes(
-        range=[count + 0.5, -0.4],
-        tickvals=list(range(count + 1)),
-        ticktext=["<b>True sessions</b>", *map(_label, view.lanes)],
-        tickfont={"size": 13},
-        showgrid=False,
-        fixedrange=True,
-    )
-    return figure
+    figure.update_xaxes(fixed_axis(ticks, -0.015, 1.035), ticks="outside")
+    names = ["<b>True sessions</b>", *map(_label, view.lanes)]
+    return figure.update_yaxes(fixed_axis(enumerate(names), count + 0.5, -0.4), tickfont={"size": 13})
 
 
 def lane_colour(lane: Lane) -> str:
@@ -94,10 +81,6 @@ def _label(lane: Lane) -> str:
 
 
 def _draw_sessions(figure: go.Figure, view: TurnView, scale: _Scale) -> None:
-    def box(left: float, right: float, top: float, bottom: float, colour: str) -> dict[str, object]:
-        corners = {"x0": left, "x1": right, "y0": top, "y1": bottom}
-        return {"type": "rect", **corners, "fillcolor": colour, "line_width": 0, "layer": "below"}
-
     bottom = len(view.lanes) + 0.5
     shapes = [
         box(scale.boundary, 1.035, -0.4, bottom, tint(CURRENT, 0.1)),
@@ -141,7 +124,7 @@ def _draw_lane(figure: go.Figure, lane: Lane, row: int, scale: _Scale, zone: str
             "size": 11,
         },
         hovertext=[
-            f"<b>{plain(item['id'], 40)}</b> · {local(item['created_at'], zone):%d %b %H:%M:%S}"
+            f"<b>{plain(item['id'], 40)}</b> · {theme.local(item['created_at'], zone):%d %b %H:%M:%S}"
             f"{'' if item['time_basis'] == 'recorded' else ' (' + item['time_basis'] + ')'}"
             f"<br>{plain(item['content'] or '')}"
             for item in items

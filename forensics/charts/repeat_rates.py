@@ -25,9 +25,7 @@ def rates_figure(periods: pl.DataFrame, unit: str, divide: datetime | None) -> g
                 hovertemplate="%{x}<br>%{customdata[0]:,} of %{customdata[1]:,} replies (%{y:.2%})",
             )
     if divide:
-        figure.add_shape(
-            type="line", x0=divide, x1=divide, y0=0, y1=1, yref="paper", line={"color": theme.NEUTRAL, "dash": "dash"}
-        )
+        figure.add_vline(divide, line={"color": theme.NEUTRAL, "dash": "dash"})
     figure.update_layout(barmode="stack", showlegend=True)
     figure.update_yaxes(title=f"Share of each {unit}'s replies", tickformat=".2~%", rangemode="tozero")
     return figure

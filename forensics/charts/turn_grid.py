@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 import polars as pl
 
-from forensics.charts.theme import CURRENT, INTENDED, NEUTRAL, STALE, new_figure, plain, tint
+from forensics.charts.theme import CURRENT, INTENDED, NEUTRAL, STALE, clickable, fixed_axis, new_figure, plain, tint
 from forensics.config.profile import Profile
 from forensics.windows.descriptions import title
 from forensics.windows.ranges import DISAGREES, NO_EVIDENCE
@@ -35,40 +35,12 @@ def turn_grid_figure(cells: pl.DataFrame, profile: Profile, selected_key: int) -
     figure = new_figure(height=28 * len(names) + 90)
     for look, (colour, symbol) in _LOOKS.items():
         if (points := cells.filter(look=look)).height:
-            figure.add_scatter(
-                x=points["x"].to_list(),
-                y=points["y"].to_list(),
-                customdata=points["key"].to_list(),
-                hovertext=[f"Row {plain(row_id, 40)}: {look.lower()}" for row_id in points["id"]],
-                hoverinfo="text",
-                mode="markers",
-                marker={"color": colour, "symbol": symbol, "size": 11},
-                unselected={"marker": {"opacity": 1}},
-                name=look,
-            )
+            hover = pl.Series([f"Row {plain(row_id, 40)}: {look.lower()}" for row_id in points["id"]])
+            figure.add_trace(clickable(points.with_columns(hover=hover), colour, symbol, 11).update(name=look))
     for x in cells.filter(y=0, session_turn=1)["x"]:
-        figure.add_shape(
-            type="line",
-            x0=x - 0.5,
-            x1=x - 0.5,
-            y0=-0.5,
-            y1=len(names) - 0.5,
-            line_color=tint(NEUTRAL, 0.5),
-            line_width=1,
-        )
+        figure.add_vline(x - 0.5, line_color=tint(NEUTRAL, 0.5), line_width=1)
     chosen = cells.filter(key=selected_key)["x"][0]
     figure.add_vrect(x0=chosen - 0.5, x1=chosen + 0.5, fillcolor=tint(CURRENT, 0.18), line_width=0, layer="below")
-    figure.update_xaxes(
-        showticklabels=False,
-        showgrid=False,
-        fixedrange=True,
-        title="Turns in order; a line starts a session. Click a point to go to its turn.",
-    )
-    figure.update_yaxes(
-        tickvals=list(range(len(names))),
-        ticktext=[plain(title(name), 30) for name in names],
-        range=[len(names) - 0.5, -0.5],
-        showgrid=False,
-        fixedrange=True,
-    )
-    return figure
+    caption = "Turns in order; a line starts a session. Click a point to go to its turn."
+    figure.update_xaxes(showticklabels=False, showgrid=False, fixedrange=True, title=caption)
+    return figure.update_yaxes(fixed_axis(enumerate(plain(title(name), 30) for name in names), len(names) - 0.5, -0.5))

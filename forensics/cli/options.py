@@ -20,6 +20,8 @@ Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="W
 FILTERS = ("user", "tenant", "conversation", "since", "until")
 CHECK_OPTIONS = ("as_fetched", "semantic", "semantic_model")
 
+_SOURCE_HELP = Argument(metavar="SOURCE", help="A case folder, a file, a folder of files or a database URL.")
+_SOURCE = inspect.Parameter("source", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[str, _SOURCE_HELP])
 _Sources = list[str] | None
 _FORMAT_BY_SUFFIX = {
     **{f".{name}": name for name in ("json", "csv", "parquet", "html")},
@@ -133,7 +135,7 @@ def shared_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., 
         handed = {name for name in ("analysis", "options", "chosen") if own.pop(name, None)}
         for_settings = _parameters(settings, without) if handed & {"analysis", "chosen"} else {}
         for_loading = _parameters(load_options, without)
-        source = _parameters(_source, ()) if "analysis" in handed else {}
+        source = [_SOURCE] if "analysis" in handed else []
 
         if formats := own.get("format"):
             described = f"The form of the result. Default: by -o's ending, or {formats.default}."
@@ -151,21 +153,13 @@ def shared_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., 
                 built["analysis"] = _analysis(given["source"], **built)
             command(**{name: given[name] for name in own}, **{name: built[name] for name in handed})
 
-        merged = [*source.values(), *own.values(), *for_settings.values(), *for_loading.values()]
+        merged = [*source, *own.values(), *for_settings.values(), *for_loading.values()]
         vars(run)["__signature__"] = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in merged])
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
         run.__name__, run.__doc__ = command.__name__, command.__doc__
         return run
 
     return decorate
-
-
-def _source(
-    source: Annotated[
-        str, Argument(metavar="SOURCE", help="A case folder, a file, a folder of files or a database URL.")
-    ],
-) -> None:
-    """Declares SOURCE."""
 
 
 def _parameters(function: Callable[..., object], without: Collection[str]) -> dict[str, inspect.Parameter]:

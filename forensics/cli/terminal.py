@@ -111,14 +111,10 @@ def showing_progress() -> Iterator[None]:
         _clear_progress()
 
 
-class _DebugLines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        warn(record.getMessage(), f"{record.relativeCreated / 1000:8.3f} {record.threadName}")
-
-
 @contextmanager
 def logging_steps() -> Iterator[None]:
-    logger, handler = logging.getLogger("forensics"), _DebugLines()
+    logger, handler = logging.getLogger("forensics"), logging.StreamHandler()
+    handler.format = lambda record: inert(f"{record.threadName}: {record.getMessage()}")  # type: ignore[method-assign]
     logger.setLevel(logging.DEBUG)
     logger.addHandler(handler)
     try:

@@ -36,6 +36,8 @@ def ui(
     from streamlit.web import cli
 
     from forensics.config.paths import app_root
+    from forensics.library import shared_case
+    from forensics.loading import Export
 
     if source is None and options != LoadOptions(memory_limit=options.memory_limit):
         raise ForensicsError("Options for loading need something to load. Name it: forensics ui SOURCE.")
@@ -43,8 +45,15 @@ def ui(
     for name, value in (("MEMORY_LIMIT", options.memory_limit), ("SEMANTIC_MODEL", chosen.semantic_model)):
         if value:
             os.environ[f"FORENSICS_{name}"] = value
-    case_id, has_ledger = _kept_case(source, options) if source else (None, True)
-    start = _start_settings(chosen, has_ledger=has_ledger) | ({"case": case_id} if case_id else {})
+    start, has_ledger = {}, True
+    if source:
+        export = Export([source], options)
+        start["case"] = export.keep()
+        info = shared_case(start["case"]).info
+        has_ledger = info.has_rows("ledger")
+        for warning in () if export.is_case() else info.warnings:
+            warn(warning)
+    start |= _start_settings(chosen, has_ledger=has_ledger)
     os.environ["FORENSICS_START"] = urlencode(start)
     flags = [f"--server.address={host}", f"--server.port={port}", "--server.headless=true"]
     flags += ["--browser.gatherUsageStats=false", "--server.fileWatcherType=none"]
@@ -56,19 +65,6 @@ def ui(
     if browser:
         threading.Thread(target=_open_when_ready, args=(host, port), daemon=True).start()
     cli.main(["run", str(app_root() / "app.py"), *flags], prog_name="streamlit")
-
-
-def _kept_case(source: str, options: LoadOptions) -> tuple[str, bool]:
-    """Its id, and whether it has a ledger."""
-    from forensics.library import shared_case
-    from forensics.loading import Export
-
-    export = Export([source], options)
-    case_id = export.keep()
-    info = shared_case(case_id).info
-    for warning in () if export.is_case() else info.warnings:
-        warn(warning)
-    return case_id, info.has_rows("ledger")
 
 
 def _start_settings(chosen: "Settings", *, has_ledger: bool) -> dict[str, str]:

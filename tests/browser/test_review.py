@@ -47,7 +47,9 @@ def test_cancel_can_be_reached_and_stops_the_work(tab, dashboard):
         tab.get_by_role("textbox", name="Endpoint").fill(model.url)
         tab.get_by_role("textbox", name="Model").fill("stand-in")
         tab.get_by_role("button", name="Send").click()
-        tab.locator(".st-key-working", has_text="Asking the model").get_by_role("button", name="Cancel").click()
+        tab.locator("[class*=st-key-working_]", has_text="Asking the model").get_by_role(
+            "button", name="Cancel"
+        ).click()
         settle(tab, "Cancelled.")
         cancelled.set()
         tab.get_by_role("button", name="Continue").click()

@@ -8,8 +8,8 @@ import forensics
 from forensics.case.case import Case
 from forensics.config.progress import listening
 from forensics.library import case_folder, kept_cases
-from forensics.ui.load import form as load_form
 from forensics.ui.load import source_picker as load_sources
+from forensics.ui.shell import working
 from tests.cases import chat, page_text
 
 CLEAN = (
@@ -202,7 +202,7 @@ def test_a_cancelled_load_leaves_no_case(page, monkeypatch):
         if step == "Saving the case":
             raise StopException
 
-    monkeypatch.setattr(load_form, "listening", lambda _: listening(stop_at_the_last_step))
+    monkeypatch.setattr(working, "listening", lambda _: listening(stop_at_the_last_step))
     before = set(case_folder("any").parent.iterdir())
     ran(upload(page, messages=CLEAN).button(key="load_now").click())
     assert set(case_folder("any").parent.iterdir()) == before

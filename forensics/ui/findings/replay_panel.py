@@ -14,6 +14,7 @@ from forensics.config.fixes import FIXES
 from forensics.results import Endpoint, Plan, Replay
 from forensics.ui.shell import linked
 from forensics.ui.shell.address import is_exposed, place
+from forensics.ui.widgets.bubbles import message
 from forensics.ui.widgets.markup import excerpt, link, muted, notice, row_link, show, verbatim, when
 
 _MOST_REPLAYS = 5
@@ -95,11 +96,7 @@ def _results(analysis: Analysis, replay: Replay) -> None:
 def _trial(analysis: Analysis, replay: Replay, side: int, number: int) -> None:
     trial = replay.arms[side].trials[number]
     tone = "neutral" if trial.failure else "stale" if trial.repeats else "current"
-    show(
-        Markup("<div class='cf-message cf-{}'><header><b>Trial {}</b>{}</header>{}</div>").format(
-            tone, number + 1, muted(trial.outcome), verbatim(trial.reply or "")
-        )
-    )
+    show(message(tone, f"Trial {number + 1}", muted(trial.outcome), verbatim(trial.reply or "")))
     label = "Count as no repeat" if trial.repeats else "Count as a repeat"
     key = f"correct_{replay.id}_{side}_{number}_{trial.repeats}"
     if not trial.failure and st.button(label, key, type="tertiary", icon=":material/edit:"):

@@ -1,7 +1,5 @@
 """From a chosen export to a case: the preview, the options and the load itself."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +7,6 @@ import streamlit as st
 
 from forensics import LoadOptions
 from forensics.config.errors import ForensicsError
-from forensics.config.progress import listening
 from forensics.library import case_folder, close_cases, new_case_id
 from forensics.loading import Export
 from forensics.results import Preview
@@ -20,6 +17,7 @@ from forensics.ui.load.source_picker import Picked
 from forensics.ui.shell import linked
 from forensics.ui.shell.address import opening_parameters, set_parameters
 from forensics.ui.shell.sidebar import zones
+from forensics.ui.shell.working import showing_progress
 from forensics.ui.widgets.markup import muted, notice, show
 
 _ENCODINGS = {
@@ -139,30 +137,11 @@ def _without_answers(options: LoadOptions) -> LoadOptions:
     return replace(options, mapping={}, roles={}, date_order=None, encoding=None)
 
 
-@contextmanager
-def _progress_in_place() -> Iterator[None]:
-    """Cancelling with the shell's own bar would clear the page, and the uploads with it."""
-    slot = st.empty()
-    row = slot.container(horizontal=True, vertical_alignment="bottom")
-    bar = row.progress(0.0, text="Reading the export…")
-    row.button("Cancel", key="cancel_load", on_click=st.session_state.update, args=({_CANCELLED: True},))
-
-    def update(step: str, fraction: float | None) -> None:
-        bar.progress(min(fraction or 0.0, 1.0), text=f"{step}…")
-
-    try:
-        with listening(update):
-            yield
-    except ForensicsError:
-        slot.empty()
-        raise
-
-
 def _load(picked: Picked, draft: Draft) -> None:
     case_id = draft.replaces or new_case_id()
     export = picked.export(draft)
     try:
-        with _progress_in_place():
+        with showing_progress(_CANCELLED):  # the shell's Cancel would clear the page, and the uploads with it
             info = export.load(case_folder(case_id))
     except ForensicsError as error:
         notice(str(error), "error")

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from forensics.analysis import Analysis
 from forensics.config.wording import counted
 from forensics.results import FindingSet
+from forensics.ui.widgets.finding_card import show_crashes
 from forensics.ui.widgets.markup import (
     badge,
     grade_badge,
@@ -95,9 +96,7 @@ def show_simulated(analysis: Analysis, kinds: pl.DataFrame) -> None:
 
 
 def show_checks(analysis: Analysis, findings: FindingSet) -> None:
-    for run in findings.runs:
-        if run.status == "failed":
-            notice(f"The check “{analysis.kinds[run.kind].title}” crashed, so it shows nothing: {run.reason}", "error")
+    show_crashes(analysis, findings)
     if skipped := [run for run in findings.runs if run.status == "skipped"]:
         st.subheader("Checks that could not run", anchor=False)
         reasons: dict[str, list[str]] = {}

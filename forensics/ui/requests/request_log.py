@@ -1,7 +1,5 @@
 """The request log: one turn's request at a time, and the window over all of them."""
 
-from bisect import bisect_left, bisect_right
-
 import streamlit as st
 from markupsafe import Markup
 
@@ -9,10 +7,10 @@ from forensics.analysis import Analysis
 from forensics.charts.history_lengths import lengths_figure
 from forensics.config.wording import counted
 from forensics.ui.shell import linked
-from forensics.ui.shell.address import place, set_parameters
-from forensics.ui.shell.place import follow_click, go_to
-from forensics.ui.widgets.finding_card import finding_line
-from forensics.ui.widgets.markup import chart, excerpt, muted, notice, owned_row_link, row_link, show, table, when
+from forensics.ui.shell.address import place
+from forensics.ui.shell.place import clickable_chart, step_buttons
+from forensics.ui.widgets.finding_card import finding_line, show_crashes
+from forensics.ui.widgets.markup import excerpt, muted, notice, owned_row_link, row_link, show, table, when
 from forensics.ui.widgets.model_view import show_model_view
 
 NEEDS_REQUESTS = (
@@ -32,9 +30,7 @@ def show_sent(analysis: Analysis, key: int | None) -> None:
     if key is None:
         key = listed[0]["key"] if listed else analysis.sent.first_turn_with_request()
     _show_unchecked(analysis)
-    for run in scanned.runs:
-        if run.status == "failed":
-            notice(f"The check “{analysis.kinds[run.kind].title}” failed: {run.reason}", "error")
+    show_crashes(analysis, scanned)
     if key is None:
         return
     turn = analysis.row(analysis.sent.turn_of(key))
@@ -44,14 +40,14 @@ def show_sent(analysis: Analysis, key: int | None) -> None:
         if turn["key"] in found["covers"]
     ]
 
-    picker, earlier, later = st.columns([5, 1.6, 1.6], vertical_alignment="bottom")
+    bar = st.container(horizontal=True, vertical_alignment="bottom")
     by_id = {finding["id"]: finding for finding in (*listed, *here)}
 
     def place_of(chosen: str | None) -> dict[str, str | None]:
         row = analysis.row(by_id[chosen]["key"]) if chosen else turn
         return place(row, row["id"])
 
-    picker.selectbox(
+    bar.selectbox(
         f"{counted(findings.count(), 'finding')} in the requests",
         list(by_id),
         format_func=lambda name: (
@@ -61,20 +57,8 @@ def show_sent(analysis: Analysis, key: int | None) -> None:
         disabled=not by_id,
         **linked.control("finding", here[0]["id"] if here else None, place_of),
     )
-    keys = analysis.sent.turns_with_requests(turn["stream"])
-    steps = (
-        (earlier, "Previous turn", "chevron_left", keys[: bisect_left(keys, turn["key"])][-1:]),
-        (later, "Next turn", "chevron_right", keys[bisect_right(keys, turn["key"]) :][:1]),
-    )
-    for column, label, icon, target in steps:
-        column.button(
-            label,
-            icon=f":material/{icon}:",
-            disabled=not target,
-            on_click=go_to,
-            args=(analysis, *target),
-            width="stretch",
-        )
+    with bar:
+        step_buttons(analysis, analysis.sent.turns_with_requests(turn["stream"]), turn["key"])
     show(
         Markup("<p style='margin:0 0 0.3rem'>{} · {}</p>").format(
             owned_row_link(turn), muted(when(turn["created_at"]))
@@ -100,18 +84,8 @@ def show_window(analysis: Analysis) -> None:
     else:
         found = f"Too few windows are full to infer a size. The longest has {counted(fit.longest('rows'), 'row')}."
     show(Markup("<b>{}.</b> {}").format(declared, found))
-
-    def open_clicked() -> None:
-        follow_click(analysis, "history_lengths")
-        set_parameters(view="sent")
-
-    chart(
-        lengths_figure(fit),
-        "Requests by the length of their history",
-        key="history_lengths",
-        on_select=open_clicked,
-        selection_mode="points",
-    )
+    alt = "Requests by the length of their history"
+    clickable_chart(analysis, lengths_figure(fit), alt, "history_lengths", view="sent")
     st.caption(
         "A full window left older rows out, so its length shows the app's limit. Click a bar to open an example."
     )

@@ -1,8 +1,10 @@
 """Where the person is looking: the user, conversation and row in the address."""
 
-from collections.abc import Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import plotly.graph_objects as go
 import polars as pl
 import streamlit as st
 
@@ -12,7 +14,7 @@ from forensics.config.wording import counted
 from forensics.results import FindingSet
 from forensics.ui.shell import linked
 from forensics.ui.shell.address import PLACE, parameter, place, set_parameters
-from forensics.ui.widgets.markup import notice
+from forensics.ui.widgets.markup import chart, notice
 
 _KEY = "place_key"
 
@@ -24,11 +26,25 @@ def go_to(analysis: Analysis, key: int) -> None:
     set_parameters(**place(row, row["id"]))
 
 
-def follow_click(analysis: Analysis, chart_key: str) -> None:
-    """Go to the clicked point of a chart whose customdata is a message key."""
-    if points := st.session_state[chart_key]["selection"]["points"]:
-        key = points[0]["customdata"]
-        go_to(analysis, int(key[0] if isinstance(key, list) else key))
+def step_buttons(analysis: Analysis, keys: Sequence[int], key: int) -> None:
+    """To the turn before `key`, and the one after it, among `keys` in order."""
+    earlier, later = keys[: bisect_left(keys, key)][-1:], keys[bisect_right(keys, key) :][:1]
+    for label, side, target in (("Previous turn", "left", earlier), ("Next turn", "right", later)):
+        st.button(
+            label, icon=f":material/chevron_{side}:", disabled=not target, on_click=go_to, args=(analysis, *target)
+        )
+
+
+def clickable_chart(analysis: Analysis, figure: go.Figure, alt: str, key: str, **parameters: str) -> None:
+    """A click goes to the row whose key is the point's customdata, and sets `parameters`."""
+
+    def follow() -> None:
+        for point in st.session_state[key]["selection"]["points"][:1]:
+            clicked = point["customdata"]
+            go_to(analysis, int(clicked[0] if isinstance(clicked, list) else clicked))
+            set_parameters(**parameters)
+
+    chart(figure, alt, key=key, selection_mode="points", on_select=follow)
 
 
 def addressed_row(analysis: Analysis) -> dict[str, Any] | None:

@@ -28,19 +28,14 @@ def bubble(
     if text is None and len(content) > limit:
         rest = "in the conversation" if clipped else "on the SQL page"
         body += muted(f"… {len(content) - limit:,} more characters {rest}")
-    header = Markup("<header><b>{}</b>{}{}{}</header>").format(
-        row["role"].capitalize(),
-        row_link(row["id"], row) if linked else muted(excerpt(row["id"], 24)),
-        muted(when(row["created_at"]) + (" (estimated)" if row.get("time_estimated") else "")),
-        tags,
-    )
-    return Markup("<div class='cf-message cf-{} {}'>{}{}{}</div>").format(
-        row["role"],
-        "cf-selected" if selected else "",
-        header,
-        body,
-        Markup("<footer>{}</footer>").format(footer) if footer else "",
-    )
+    time = muted(when(row["created_at"]) + (" (estimated)" if row.get("time_estimated") else ""))
+    facts = (row_link(row["id"], row) if linked else muted(excerpt(row["id"], 24))) + time + tags
+    body += Markup("<footer>{}</footer>").format(footer) if footer else ""
+    return message(row["role"] + (" cf-selected" if selected else ""), row["role"].capitalize(), facts, body)
+
+
+def message(tone: str, title: str, facts: Markup, body: Markup) -> Markup:
+    return Markup("<div class='cf-message cf-{}'><header><b>{}</b>{}</header>{}</div>").format(tone, title, facts, body)
 
 
 def rule(text: Markup | str, tone: str = "neutral") -> Markup:

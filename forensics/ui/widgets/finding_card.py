@@ -6,9 +6,22 @@ from typing import Any
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
+from forensics.results import FindingSet
 from forensics.ui.shell.address import place
 from forensics.ui.widgets.bubbles import bubble
-from forensics.ui.widgets.markup import badge, excerpt, grade_badge, link, muted, row_link, show, table, user_link, when
+from forensics.ui.widgets.markup import (
+    badge,
+    excerpt,
+    grade_badge,
+    link,
+    muted,
+    notice,
+    row_link,
+    show,
+    table,
+    user_link,
+    when,
+)
 
 MOST_CITED = 4
 _MOST_ROWS = 12
@@ -64,6 +77,12 @@ def finding_line(analysis: Analysis, finding: Mapping[str, Any], see_also: Seque
     return Markup("<div>{} {} · {} {}</div>").format(
         grade_badge(finding["grade"]), title, muted(finding["summary"]), rows
     )
+
+
+def show_crashes(analysis: Analysis, findings: FindingSet) -> None:
+    for run in findings.runs:
+        if run.status == "failed":
+            notice(f"The check “{analysis.kinds[run.kind].title}” crashed, so it shows nothing: {run.reason}", "error")
 
 
 def _ledger_table(analysis: Analysis, keys: list[int]) -> Markup:

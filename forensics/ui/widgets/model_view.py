@@ -11,7 +11,7 @@ from forensics.config.errors import ForensicsError
 from forensics.config.wording import counted
 from forensics.results import Block, Line, ModelView, SentMessage
 from forensics.ui.shell import linked
-from forensics.ui.widgets.bubbles import LONGEST_SHOWN, bubble, rule, side_by_side
+from forensics.ui.widgets.bubbles import LONGEST_SHOWN, bubble, message, rule, side_by_side
 from forensics.ui.widgets.markup import badge, excerpt, fold, muted, notice, owned_row_link, row_link, show, verbatim
 
 _MOST_LINES = 200
@@ -100,18 +100,12 @@ def _origin(message: SentMessage | None) -> Markup:
     return _hole(muted(meaning) + links, tone)
 
 
-def _sent(message: SentMessage, turn: Mapping[str, Any]) -> Markup:
-    tags = [_mark(mark) for mark in message.marks]
-    if message.makes_calls:
-        tags.append(muted(counted(message.makes_calls, "tool call")))
-    text = message.content[:LONGEST_SHOWN] + ("…" if len(message.content) > LONGEST_SHOWN else "")
-    return Markup("<div class='cf-message cf-{}'><header><b>{}</b>{}{}</header>{}</div>").format(
-        message.role,
-        message.role.capitalize(),
-        row_link(message.id, turn) if message.id else "",
-        Markup("").join(tags),
-        verbatim(text),
-    )
+def _sent(sent: SentMessage, turn: Mapping[str, Any]) -> Markup:
+    facts = [row_link(sent.id, turn) if sent.id else "", *map(_mark, sent.marks)]
+    if sent.makes_calls:
+        facts.append(muted(counted(sent.makes_calls, "tool call")))
+    text = sent.content[:LONGEST_SHOWN] + ("…" if len(sent.content) > LONGEST_SHOWN else "")
+    return message(sent.role, sent.role.capitalize(), Markup().join(facts), verbatim(text))
 
 
 def _block(block: Block, turn: Mapping[str, Any]) -> Markup:

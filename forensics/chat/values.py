@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
 
 def as_object(value: Any) -> dict[str, Any]:

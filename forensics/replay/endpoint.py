@@ -1,6 +1,7 @@
 """An OpenAI-compatible chat endpoint. Nothing else in the product sends conversation text anywhere."""
 
 import os
+import re
 import time
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from forensics.chat.response import parse_response
-from forensics.chat.values import as_object, decoded
+from forensics.chat.values import as_list, as_object, as_text, decoded, first_of
 from forensics.config.errors import ForensicsError
 
 if TYPE_CHECKING:
@@ -19,6 +20,10 @@ DEFAULT_TIMEOUT_S = 120.0
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _LARGEST_RESPONSE = 4_000_000
+_LIMIT = "max_completion_tokens"
+_LONGEST_REASON = 300
+# Some chat templates write the opening tag themselves, and a token limit may cut the closing one off.
+_THINKING = re.compile(r"\A.*?</think(?:ing)?>\s*|\A\s*<think(?:ing)?>.*", re.DOTALL)
 _ADVICE = {
     401: f"check {KEY_VARIABLE}",
     403: f"check {KEY_VARIABLE}",
@@ -28,7 +33,7 @@ _ADVICE = {
 
 
 class TrialError(Exception):
-    """Why a request gave no reply. It never quotes the server, which may echo the key or the prompt."""
+    """Why a request gave no reply. It never holds the key."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,12 +67,20 @@ class Endpoint:
     def url(self) -> str:
         return self.base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
 
-    def body(self, messages: list[dict[str, Any]]) -> dict[str, Any]:
-        limit = {"max_tokens": self.max_tokens} if self.max_tokens else {}
+    def body(self, messages: list[dict[str, Any]], limit_name: str = _LIMIT) -> dict[str, Any]:
+        limit = {limit_name: self.max_tokens} if self.max_tokens else {}
         return {"model": self.model, "messages": messages, "temperature": self.temperature, **limit}
 
     def ask(self, messages: list[dict[str, Any]]) -> tuple[str, bool]:
         """The reply, and whether the token limit cut it short."""
+        try:
+            return self._ask(self.body(messages))
+        except TrialError as error:
+            if not self.max_tokens or _LIMIT not in str(error):
+                raise
+        return self._ask(self.body(messages, "max_tokens"))  # an older server, which refused before the model ran
+
+    def _ask(self, body: dict[str, Any]) -> tuple[str, bool]:
         import requests
         from urllib3 import Retry, exceptions
 
@@ -80,7 +93,7 @@ class Endpoint:
             try:
                 with session.post(
                     self.url,
-                    json=self.body(messages),
+                    json=body,
                     auth=_with_key,
                     timeout=self.timeout_s,
                     allow_redirects=False,
@@ -121,9 +134,6 @@ def _is_visible_ascii(text: str) -> bool:
 
 
 def _read(response: "Response", deadline: float) -> bytes:
-    if (status := response.status_code) != HTTPStatus.OK:
-        advice = "a redirect, which is never followed" if status // 100 == 3 else _ADVICE.get(status)
-        raise TrialError(f"HTTP {status}" + (f" ({advice})" if advice else ""))
     body = bytearray()
     while piece := response.raw.read1(65_536, decode_content=True):
         body += piece
@@ -131,7 +141,26 @@ def _read(response: "Response", deadline: float) -> bytes:
             raise TimeoutError
         if len(body) > _LARGEST_RESPONSE:
             raise TrialError("the response was too large to be a reply")
+    if response.status_code != HTTPStatus.OK:
+        raise TrialError(_refusal(response.status_code, bytes(body)))
     return bytes(body)
+
+
+def _refusal(status: int, body: bytes) -> str:
+    advice = "a redirect, which is never followed" if status // 100 == 3 else _ADVICE.get(status)
+    error = decoded(body.decode(errors="replace"))
+    error = next(iter(as_list(error)), error)  # Gemini's is in a list
+    while isinstance(error, dict):
+        error = first_of(error, "error", "message", "detail")
+    # A refusal of the key may quote part of it, and a proxy's page of HTML gives no reason.
+    is_shown = error and status not in (401, 403) and not str(error).lstrip().startswith("<")
+    reason = " ".join(_without_key(as_text(error) or "").split())[:_LONGEST_REASON] if is_shown else ""
+    return f"HTTP {status}" + (f" ({advice})" if advice else "") + (f": {reason}" if reason else "")
+
+
+def _without_key(text: str) -> str:
+    # Local servers take any key, and one as short as "x" is no secret but would spoil the text.
+    return text.replace(_key(), "[key]") if len(_key()) >= 8 else text
 
 
 def _reply(body: bytes) -> tuple[str, bool]:
@@ -140,8 +169,9 @@ def _reply(body: bytes) -> tuple[str, bool]:
         raise TrialError("the response was not a chat completion")
     if response.finish_reason == "content_filter":
         raise TrialError("the endpoint's content filter withheld the reply")
-    if not response.text.strip():
-        raise TrialError("the reply was empty")
-    # Local servers take any key, and one as short as "x" is no secret but would spoil the reply.
-    text = response.text.replace(_key(), "[key]") if len(_key()) >= 8 else response.text
-    return text, response.finish_reason == "length"
+    text = _THINKING.sub("", response.text)
+    if not text.strip():
+        raise TrialError(
+            "the model only thought, and gave no reply" if response.text.strip() else "the reply was empty"
+        )
+    return _without_key(text), response.finish_reason == "length"

@@ -55,4 +55,4 @@ def _text(content: dict[str, Any]) -> str:
     return "\n".join(filter(None, (text_of(content.get(key)) for key in keys)))
 
 
-PRODUCTS = [Product(name="ChatGPT", columns=("mapping",), confirms=_confirms, read=_read)]
+PRODUCTS = [Product(name="ChatGPT", columns=("mapping",), confirms=_confirms, read=_read, keeps_order=True)]

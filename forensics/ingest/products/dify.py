@@ -22,6 +22,7 @@ class _Exchange(NamedTuple):
     answer: str
     prompt: list[dict[str, Any]]
     model: str | None
+    invoked_from: str | None
 
 
 def _read(row: Row) -> Iterator[_Exchange]:
@@ -38,17 +39,25 @@ def _read(row: Row) -> Iterator[_Exchange]:
         row.text("answer"),
         to_chat_completions((item for item in prompt if item.text), invent_ids=False),
         row.get("model_id"),
+        row.get("invoke_from"),
     )
+
+
+def _follows(exchange: _Exchange, first: _Exchange, has_parents: bool) -> bool:
+    """Whether a row without a parent goes on from the one before. If not, it is another try at the first question."""
+    if exchange.invoked_from == "service-api" or any(item["role"] == "assistant" for item in exchange.prompt):
+        return True
+    return not (has_parents or exchange.invoked_from or exchange.prompt or exchange.query == first.query)
 
 
 def _settle(exchanges: list[_Exchange]) -> Iterator[Result]:
     exchanges.sort(key=lambda exchange: epoch_seconds(exchange.created_at) or 0)
-    # Several rows without a parent are attempts at the first question, unless the client never sends parents at all.
-    unlinked = not any(exchange.parent for exchange in exchanges) and len({each.query for each in exchanges}) > 1
+    has_parents = any(exchange.parent for exchange in exchanges)
     nodes: list[MessageRow] = []
     previous = None
     for each in exchanges:
-        parent = previous if unlinked or each.parent == NIL_UUID else each.parent
+        follows = each.parent == NIL_UUID or (not each.parent and _follows(each, exchanges[0], has_parents))
+        parent = previous if follows else each.parent
         question = MessageRow(
             each.row, f"{each.id}:q", "user", each.query, each.created_at, each.user, each.conversation
         )

@@ -59,12 +59,17 @@ def _from_mongo(cell: str | None) -> str | None:
 
 
 PRODUCTS = [
-    Product(name=_NAME, columns=("conversationId", "messages"), confirms=_is_export, read=_read_export),
-    Product(name=_NAME, columns=("conversationId", "messagesTree"), confirms=_is_export, read=_read_export),
+    Product(
+        name=_NAME, columns=("conversationId", "messages"), confirms=_is_export, read=_read_export, keeps_order=True
+    ),
+    Product(
+        name=_NAME, columns=("conversationId", "messagesTree"), confirms=_is_export, read=_read_export, keeps_order=True
+    ),
     Product(
         name=_NAME,
         columns=("conversationId", "messageId", "isCreatedByUser"),
         read=_read_message,
         grouping=Grouping(MessageRow, key=lambda message: message.conversation_id, settle=with_branches),
+        keeps_order=True,
     ),
 ]

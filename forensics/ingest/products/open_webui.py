@@ -1,5 +1,6 @@
 """Open WebUI: its export and its chat table hold a tree in each row, and chat_message holds the same row by row."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from forensics.ingest.products.framework.rows import BadRowError, Row, unwrapped
 from forensics.ingest.products.framework.trees import with_branches
 
 _NAME = "Open WebUI"
+# Shown folded away, and left out of the history that is sent.
+_MARKUP = re.compile(r'<details\s+type="(?:reasoning|tool_calls|code_interpreter)".*?(?:</details>|\Z)\s*', re.DOTALL)
 
 
 def _history(row: Row) -> dict[str, Any]:
@@ -28,12 +31,14 @@ def _read_chat(row: Row) -> Iterator[MessageRow]:
     user, chat = row.get("user_id"), row.get("id") or row.get("title") or str(row.number)
     if user and user.startswith("shared-"):
         return  # a snapshot of another chat, made for a share link
+    if as_object(unwrapped(row.get("meta"))).get("internal"):
+        return  # a sub-agent's or a timer's, in the user's name
     nodes = [
         MessageRow(
             row.number,
             key,
             as_text(item.get("role")) or None,
-            _text(item.get("content"), item.get("output")),
+            _text(item.get("role"), item.get("content"), item.get("output")),
             as_text(item.get("timestamp")),
             user,
             chat,
@@ -56,7 +61,7 @@ def _read_message(row: Row) -> Iterator[MessageRow]:
         row.number,
         row.text("id").removeprefix(f"{chat}-"),
         row.get("role"),
-        _text(content, unwrapped(row.get("output"))),
+        _text(row.get("role"), content, unwrapped(row.get("output"))),
         row.get("created_at"),
         row.get("user_id"),
         chat,
@@ -70,21 +75,23 @@ def _unquoted(row: Row) -> str | None:
     return decoded[0] if len(decoded) == 1 and isinstance(decoded[0], str) else row.get("content") and cell
 
 
-def _text(content: Any, output: Any) -> str:
+def _text(role: Any, content: Any, output: Any) -> str:
     replies = (item.text for item in map(parse_message, as_list(output)) if item.role == "assistant")
-    return text_of(content) or "\n".join(filter(None, replies))
+    text = _MARKUP.sub("", text_of(content)) if role == "assistant" else text_of(content)
+    return text or "\n".join(filter(None, replies))
 
 
-_CHATS = Product(name=_NAME, columns=("chat",), confirms=_is_chat, read=_read_chat)
+_CHATS = Product(name=_NAME, columns=("chat",), confirms=_is_chat, read=_read_chat, keeps_order=True)
 PRODUCTS = [
     _CHATS,
-    Product(name=_NAME, columns=("history",), confirms=_is_chat, read=_read_chat),
+    Product(name=_NAME, columns=("history",), confirms=_is_chat, read=_read_chat, keeps_order=True),
     Product(
         name=_NAME,
         columns=("id", "chat_id", "role", "parent_id", "content"),
         confirms=_is_message,
         read=_read_message,
         grouping=Grouping(MessageRow, key=lambda message: message.conversation_id, settle=with_branches),
+        keeps_order=True,
         copy_of=_CHATS,  # which also says which branch is active
     ),
 ]

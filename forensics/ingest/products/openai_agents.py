@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from forensics.chat.message import parse_message
 from forensics.chat.values import as_object
-from forensics.ingest.products.framework.product import MessageRow, Product
+from forensics.ingest.products.framework.product import Grouping, MessageRow, Product, message_row
 from forensics.ingest.products.framework.rows import BadRowError, Row, in_utc
 
 
@@ -16,24 +16,34 @@ def _read(row: Row) -> Iterator[MessageRow]:
     item = row.json("message_data")
     if not isinstance(item, dict):
         raise BadRowError("message_data is not a JSON object")
-    message = parse_message(item)
-    if message.is_opaque and "role" not in item:
-        return
-    role, content = message.role or message.kind, message.text
-    if "role" not in item and message.calls:
-        # As an assistant's row, the call would be taken for the reply.
-        role, content = "tool", "{0.name}({0.arguments})".format(message.calls[0])
-    yield MessageRow(
-        row.number,
-        row.get("id"),
-        role,
-        content,
-        in_utc(row.get("created_at")),
-        user_id=row.get("user_id"),
-        conversation_id=row.get("session_id"),
-        tool_call_ids=message.tool_call_ids,
-        extras=row.rest(),
+    owner = {"user_id": row.get("user_id"), "conversation_id": row.get("session_id")}
+    time = in_utc(row.get("created_at"))
+    yield message_row(row.number, row.get("id"), parse_message(item), time, **owner, extras=row.rest())
+
+
+def _with_branches(messages: list[MessageRow], structure: list[Row]) -> Iterator[MessageRow]:
+    """AdvancedSQLiteSession lists the messages of each branch. The one that was written to last is the active one."""
+    latest = max(structure, key=lambda entry: entry.text("id").zfill(20), default=None)
+    active = {
+        entry.get("message_id") for entry in structure if latest and entry.get("branch_id") == latest.get("branch_id")
+    }
+    abandoned = {entry.get("message_id") for entry in structure} - active
+    return (message._replace(active=message.id not in abandoned) for message in messages)
+
+
+PRODUCTS = [
+    Product(
+        name="OpenAI Agents",
+        columns=("session_id", "message_data"),
+        confirms=_confirms,
+        read=_read,
+        grouping=Grouping(
+            MessageRow,
+            key=lambda message: message.conversation_id,
+            settle=_with_branches,
+            joins={"message_structure": "session_id"},
+            only_with_joins=True,
+        ),
+        keeps_order=True,
     )
-
-
-PRODUCTS = [Product(name="OpenAI Agents", columns=("session_id", "message_data"), confirms=_confirms, read=_read)]
+]

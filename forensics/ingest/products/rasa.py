@@ -1,4 +1,4 @@
-"""Rasa's tracker store: the events table, or one tracker from the HTTP API. Most events are not messages."""
+"""Rasa's tracker store: the events table, Rasa X's copy of it, or one tracker. Most events are not messages."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -29,10 +29,11 @@ def _read_tracker(row: Row) -> Iterator[MessageRow]:
 def _message(row: Row, message_id: str | None, event: dict[str, Any]) -> MessageRow:
     role = _ROLES.get(str(event.get("event")), NOT_A_MESSAGE)
     text, time = as_text(event.get("text")) or "", as_text(event.get("timestamp"))
-    return MessageRow(row.number, message_id, role, text, time, row.get("sender_id"))
+    return MessageRow(row.number, message_id, role, text, time, row.get("sender_id", "conversation_id"))
 
 
 PRODUCTS = [
     Product(name="Rasa", columns=("sender_id", "type_name", "data"), read=_read_event),
+    Product(name="Rasa", columns=("conversation_id", "type_name", "data"), read=_read_event),
     Product(name="Rasa", columns=("sender_id", "events"), confirms=_is_tracker, read=_read_tracker),
 ]

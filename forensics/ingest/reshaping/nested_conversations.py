@@ -1,7 +1,7 @@
 """A conversation in each row, as a list of messages, opened into a row for each message."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,10 @@ from forensics.chat.message import parse_message
 from forensics.chat.values import as_list, as_object, as_text
 from forensics.ingest.fields.tables import chosen_columns, likely_table, message_columns
 from forensics.ingest.formats.raw_table import LoadContext, RawTable, Record, batches_of
+from forensics.ingest.products.framework.product import Product
+from forensics.ingest.products.framework.registry import recognise
 from forensics.ingest.products.framework.rows import BadRowError, Row, unwrapped
+from forensics.ingest.reshaping.request_logs import repeats_history
 
 _OWNERS = ("user_id", "tenant_id", "conversation_id", "session_id")
 _EXTRA_CHARS = 200  # a conversation's other cells are repeated on each message
@@ -32,30 +35,53 @@ def conversation_list_column(sample: Sequence[Record]) -> str | None:
     return None
 
 
-def as_conversations(source: RawTable, column: str, context: LoadContext) -> RawTable:
-    table = replace(source, columns=[], scan=None)
-    owners = [
-        name
-        for field, name in message_columns(source.columns, context.options).items()
-        if field in ("user_id", "tenant_id")
-    ]
+def product_list_column(sample: Sequence[Record]) -> tuple[str, Product] | None:
+    """For an app that keeps a framework's own rows as a list in one column."""
+    for column in dict.fromkeys(column for record in sample for column in record):
+        items = [_cells(item) for item in _items(sample, column)]
+        if product := recognise({key for item in items for key in item}, items):
+            return column, product
+    return None
 
-    def conversations() -> Iterator[tuple[int, Record]]:
+
+def as_conversations(source: RawTable, column: str, context: LoadContext) -> RawTable:
+    owners = [name for field, name in owner_columns(source.columns, context).items() if field in _OWNERS[:2]]
+
+    def cells(row: Row, place: int, item: dict[str, Any]) -> Record:
+        unnamed = {} if {"id", "_id", "uuid"} & item.keys() else {"id": f"{row.number}.{place}"}
+        return {name: row.get(name) for name in owners} | unnamed | _cells(item)
+
+    return _row_for_each_item(source, column, "conversations", cells)
+
+
+def as_items(source: RawTable, column: str, context: LoadContext) -> RawTable:
+    """Each item with its row's owners. A row that names no conversation is one."""
+    owners = owner_columns(source.columns, context)
+
+    def cells(row: Row, place: int, item: dict[str, Any]) -> Record:
+        unnamed = {"conversation_id": row.get("id") or f"{source.origin.name} {row.number}"}
+        return unnamed | _cells(item) | {field: cell for field, name in owners.items() if (cell := row.get(name))}
+
+    return _row_for_each_item(source, column, "messages", cells)
+
+
+def _row_for_each_item(
+    source: RawTable, column: str, things: str, cells: Callable[[Row, int, dict[str, Any]], Record]
+) -> RawTable:
+    table = replace(source, columns=[], scan=None)
+
+    def rows() -> Iterator[tuple[int, Record]]:
         empty = 0
         for number, record in source.records():
-            items = unwrapped(record.get(column) or "[]")
+            row, items = Row(number, record), unwrapped(record.get(column) or "[]")
             if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-                source.reject(
-                    number, f"{column} is not a list of conversations", json.dumps(record, ensure_ascii=False)
-                )
+                source.reject(number, f"{column} is not a list of {things}", json.dumps(record, ensure_ascii=False))
                 continue
             empty += not items
-            for place, item in enumerate(items, 1):
-                unnamed = {} if {"id", "_id", "uuid"} & item.keys() else {"id": f"{number}.{place}"}
-                yield number, {name: record.get(name) for name in owners} | unnamed | _cells(item)
+            yield from ((number, cells(row, place, item)) for place, item in enumerate(items, 1))
         table.skipped = source.skipped + empty
 
-    table.batches = batches_of(conversations())
+    table.batches = batches_of(rows())
     return table
 
 
@@ -74,7 +100,8 @@ def as_messages(source: RawTable, column: str, sample: Sequence[Record], context
     if "created_at" in outer and "created_at" not in inner:
         inherited["created_at"] = outer["created_at"]
         table.warnings.append(f"{source.label}: messages have no times of their own, and take their conversation's.")
-    if _repeats_history(sample, column, inherited):
+    owners = [name for field, name in inherited.items() if field in _OWNERS]
+    if owners and repeats_history(sample, column, owners):
         table.warnings.append(
             f"{source.label}: rows repeat earlier rows' messages, which will look like repeated replies. "
             "If each row is a prompt that was sent to the model, load the file with --requests."
@@ -131,15 +158,3 @@ def _message(item: Any) -> Record:
         return cells
     understood = {"role": message.role, "content": message.text, "tool_call_ids": as_text(message.tool_call_ids)}
     return {key: cell for key, cell in cells.items() if key not in ("parts", "data", "kwargs")} | understood
-
-
-def _repeats_history(sample: Sequence[Record], column: str, inherited: dict[str, str]) -> bool:
-    """Whether one row begins with all of an earlier row of the same owner."""
-    seen: set[tuple[str | None, ...]] = set()
-    for record in sample:
-        owner = [record.get(name) for field, name in inherited.items() if field in _OWNERS]
-        texts = [as_text(as_object(item).get("content")) for item in as_list(unwrapped(record.get(column)))[:200]]
-        if owner and any((*owner, *texts[:count]) in seen for count in range(1, len(texts)) if texts[count - 1]):
-            return True
-        seen.add((*owner, *texts))
-    return False

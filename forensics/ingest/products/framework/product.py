@@ -1,9 +1,10 @@
 """What a product declares, and the messages and requests that it turns rows into."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from forensics.chat.message import Message
 from forensics.ingest.products.framework.rows import Row, folded
 
 NOT_A_MESSAGE = ""  # the role of an item that is counted as skipped, such as a tree's empty root
@@ -27,6 +28,14 @@ class MessageRow(NamedTuple):
     extras: Mapping[str, str] | None = None
 
 
+def message_row(row: int, id: str | None, message: Message, created_at: str | None = None, **fields: Any) -> MessageRow:
+    """A message that only calls tools is a tool's row: as the assistant's, it would be taken for the reply."""
+    role, text = message.role or (message.kind if message.text else NOT_A_MESSAGE), message.text
+    if message.calls and not text.strip():
+        role, text = "tool", "\n".join(f"{call.name}({call.arguments})" for call in message.calls)
+    return MessageRow(row, id, role, text, created_at, tool_call_ids=message.tool_call_ids, **fields)
+
+
 class RequestRow(NamedTuple):
     row: int
     id: str | None
@@ -38,6 +47,10 @@ class RequestRow(NamedTuple):
     model: str | None
     response: str | None
     may_be_truncated: bool
+    input_tokens: str | None = None
+    output_tokens: str | None = None
+    cached_tokens: str | None = None
+    cache_hit: bool | None = None
 
 
 class Caveat(NamedTuple):
@@ -46,7 +59,14 @@ class Caveat(NamedTuple):
     text: str
 
 
-Result = MessageRow | RequestRow | Caveat
+class Rejection(NamedTuple):
+    """A row that turns out to be unreadable while its group is settled."""
+
+    row: int
+    reason: str
+
+
+Result = MessageRow | RequestRow | Caveat | Rejection
 Part = TypeVar("Part", bound=tuple[Any, ...])
 
 
@@ -56,8 +76,11 @@ class Grouping(Generic[Part]):
 
     part: type[Part]
     key: Callable[[Part], str | None]
-    settle: Callable[[list[Part]], Iterable[Any]]  # gives results, or parts for `then` to settle
+    settle: Callable[..., Iterable[Any]]  # from a list of parts to results, or to parts for `then` to settle
     then: "Grouping[Any] | None" = None
+    # Other tables of the database, each with its column that holds the key. `settle` also gets their rows, if any.
+    joins: Mapping[str, str] = field(default_factory=dict)
+    only_with_joins: bool = False  # without those tables, the parts are results as they stand
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +93,9 @@ class Product:
     confirms: Callable[[Row], bool] = lambda row: True
     grouping: Grouping[Any] | None = None
     copy_of: "Product | None" = None  # a database that has both holds the same messages twice
+    keeps_order: bool = False  # it reads history by id, by parent or as one list, so equal times are no fault
+    binary_columns: tuple[str, ...] = ()  # known to hold bytes, which then need no warning
+    cure: str = "Export again with the messages' text included."  # for a table in which no message is found
 
     def fits(self, columns: Iterable[str]) -> bool:
         return set(map(folded, self.columns)) <= set(map(folded, columns))

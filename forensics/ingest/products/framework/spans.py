@@ -1,6 +1,6 @@
 """One span of a trace, and the messages in its untyped input and output."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from forensics.chat.completions import to_chat_completions
@@ -36,6 +36,7 @@ class Span(NamedTuple):
     input: Any
     output: Any
     settings: dict[str, Any] | None = None  # parts of the request that are recorded apart from the input
+    tokens: Sequence[str | None] = ()  # input, output and cached
 
 
 def requests_of(call: Span, message_id: str | None) -> Iterator[RequestRow]:
@@ -50,13 +51,21 @@ def requests_of(call: Span, message_id: str | None) -> Iterator[RequestRow]:
     held = {key: settings[key] for key in HELD_HISTORY_KEYS if settings.get(key)}
     body = {"messages": sent, **held} if held else sent
     owner = (call.user, call.conversation)
-    yield RequestRow(call.row, call.id, body, call.start, *owner, message_id, call.model, answer_of(call), True)
+    request = RequestRow(call.row, call.id, body, call.start, *owner, message_id, call.model, answer_of(call), True)
+    counts: dict[str, Any] = dict(zip(("input_tokens", "output_tokens", "cached_tokens"), call.tokens, strict=False))
+    yield request._replace(**counts)
 
 
 def question_of(span: Span) -> tuple[str, int]:
     """The last user message and how many there are: the same for each call of one turn's tool loop."""
     asked = [message.text for message in _messages(span.input, _INPUT_KEYS, "user") if message.role == "user"]
     return asked[-1] if asked else "", len(asked)
+
+
+def dialogue_of(span: Span) -> tuple[str, ...]:
+    """The questions and replies in its input."""
+    messages = _messages(span.input, _INPUT_KEYS, "user")
+    return tuple(item.text for item in messages if item.role in ("user", "assistant") and not item.calls)
 
 
 def continues_turn(span: Span) -> bool:

@@ -1,9 +1,10 @@
 """Running a product over a raw table, and accounting for every row."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from forensics.case.database import Database
 from forensics.chat.values import as_text
@@ -13,33 +14,45 @@ from forensics.ingest.formats.raw_table import LoadContext, RawTable, Record, ba
 from forensics.ingest.products.framework.product import (
     NOT_A_MESSAGE,
     Caveat,
+    Grouping,
     MessageRow,
     Product,
+    Rejection,
     RequestRow,
     Result,
 )
 from forensics.ingest.products.framework.rows import BadRowError, Row, folded
 from forensics.ingest.products.framework.spool import Spool
 
-_RESERVED = {folded(name) for name in (*MessageRow._fields, "session_id", "worker")}
+_RESERVED = {folded(name) for name in (*MessageRow._fields, "session_id", "worker", "question", "answer")}
 
 
 def product_tables(source: RawTable, product: Product, context: LoadContext) -> Iterator[RawTable]:
     """The product's messages, then the requests found on the way."""
     messages = replace(source, columns=["role", "content"], scan=None, product=product.name, table="messages")
-    messages.spells_nulls = False
+    messages.spells_nulls, messages.keeps_order = False, product.keeps_order
     run = _Run(source, product, context.db)
     messages.batches = batches_of(run.messages(messages))
-    if first_records(messages) or messages.rejected:
+    requests = replace(messages, table="requests", columns=[])
+    if first_records(messages):
         yield messages
-    elif not run.requests.count:
-        raise ForensicsError(
-            f"{source.label} is from {product.name} but holds no conversation: none of its rows has a user's "
-            "message. Export again with the messages' text included."
-        )
+        requests.skipped, requests.rejected = run.off_branch, []
+    elif run.requests.count:
+        requests.skipped = messages.skipped - run.requests.count
+    else:
+        raise ForensicsError(_why_empty(source, product))
     if run.requests.count:
-        batches = batches_of((row, record) for group in run.requests.groups() for row, record in group)
-        yield replace(messages, table="requests", columns=[], batches=batches, skipped=run.off_branch, rejected=[])
+        requests.batches = batches_of((row, record) for group in run.requests.groups() for row, record in group)
+        yield requests
+
+
+def _why_empty(source: RawTable, product: Product) -> str:
+    lead = f"{source.label} is from {product.name} but"
+    if not source.rejected:
+        return f"{lead} holds no conversation: none of its rows has a user's message. {product.cure}"
+    first = min(source.rejected)
+    cure = "" if first.reason.endswith(".") else ". Export it again; if it comes from a newer version, see --map."
+    return f"{lead} no message in it can be read. At {first.place}: {first.reason}{cure}"
 
 
 class _Run:
@@ -58,31 +71,34 @@ class _Run:
             else:
                 yield message.row, _record(message)
         table.skipped = self._source.skipped + self._rows_read - rows_used + skipped_inside
+        expected = [f"column {column} holds bytes" for column in self._product.binary_columns]
+        table.warnings[:] = [warning for warning in table.warnings if not any(text in warning for text in expected)]
 
     def _messages(self) -> Iterator[MessageRow]:
-        grouping = self._product.grouping
-        if grouping is None:
+        grouping, source = self._product.grouping, self._source
+        joins = grouping.joins if grouping else {}
+        joined = [(table, column) for name, column in joins.items() if (table := source.sibling(name))]
+        if grouping is None or (grouping.only_with_joins and not joined):
             for results in self._read():
                 yield from self._set_aside(results)
             return
         parts, by_row = Spool(self._db), Spool(self._db)
         for part in chain.from_iterable(self._read()):
             parts.add(grouping.key(part) or "", part)
+        for table, column in joined:
+            for number, record in table.records():
+                parts.add(Row(number, record).text(column), record)
+            if table.rejected:
+                source.warnings.append(f"{table.label}: {len(table.rejected):,} rows cannot be read. Export it again.")
         while grouping:
             groups, parts = parts.groups(), Spool(self._db)
             for group in groups:
-                results = []
-                for result in grouping.settle([grouping.part(*part) for part in group]):
-                    if grouping.then and isinstance(result, grouping.then.part):
-                        parts.add(grouping.then.key(result) or "", result)
-                    else:
-                        results.append(result)
-                for message in self._set_aside(results):
+                for message in self._set_aside(list(_settled(grouping, group, parts))):
                     by_row.add(message.row, message)
             grouping = grouping.then
         yield from (MessageRow(*message) for group in by_row.groups() for message in group)
 
-    def _read(self) -> Iterator[list[Result]]:
+    def _read(self) -> Iterator[list[Any]]:
         for number, record in self._source.records():
             try:
                 results = list(self._product.read(Row(number, record)))
@@ -98,6 +114,9 @@ class _Run:
         for result in results:
             if isinstance(result, MessageRow):
                 yield result
+            elif isinstance(result, Rejection):
+                self._rows_read -= 1
+                self._source.reject(result.row, result.reason, "")
             elif isinstance(result, Caveat):
                 if (warning := f"{self._source.label}: {result.text}") not in self._source.warnings:
                     self._source.warnings.append(warning)
@@ -106,6 +125,18 @@ class _Run:
                 self.off_branch += 1
             else:
                 self.requests.add(result.row, (result.row, _record(result)))
+
+
+def _settled(grouping: Grouping[Any], group: list[Any], passed_on: Spool) -> Iterator[Result]:
+    """In `group`, a list is a part and an object is a row of a joined table."""
+    parts = [grouping.part(*part) for part in group if isinstance(part, list)]
+    joined = [[Row(0, record) for record in group if isinstance(record, dict)]] if grouping.joins else []
+    results: Iterable[Any] = grouping.settle(parts, *joined) if parts else ()
+    for result in results:
+        if grouping.then and isinstance(result, grouping.then.part):
+            passed_on.add(grouping.then.key(result) or "", result)
+        else:
+            yield result
 
 
 def _record(item: MessageRow | RequestRow) -> Record:

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 from forensics.ingest.products.framework.product import Caveat, Grouping, MessageRow, Result
 from forensics.ingest.products.framework.rows import epoch_seconds
-from forensics.ingest.products.framework.spans import Span, answer_of, continues_turn, question_of, requests_of
+from forensics.ingest.products.framework.spans import (
+    Span,
+    answer_of,
+    continues_turn,
+    dialogue_of,
+    question_of,
+    requests_of,
+)
 
 _FROM_CALLS = Caveat(
     "Some traces record no input of their own, so their turns are the last user message of a model call, "
@@ -18,7 +25,8 @@ def _settle_trace(spans: list[Span]) -> Iterator[Result | Span]:
     user = next((span.user for span in spans if span.user), None)
     conversation = next((span.conversation for span in spans if span.conversation), None)
     spans = [span._replace(user=user, conversation=conversation) for span in spans]
-    if (user or conversation) and all(span.kind == "call" for span in spans):
+    is_alone = len(spans) == 1
+    if (user or conversation or is_alone) and all(span.kind == "call" for span in spans):
         yield from spans  # each call of a tool loop is a trace of its own, so the whole conversation is needed
     else:
         yield from _settle(spans)
@@ -52,7 +60,28 @@ def _settle(spans: list[Span]) -> Iterator[Result]:
             yield from requests_of(call._replace(user=user, conversation=conversation), asked.id)
 
 
-_BY_CONVERSATION = Grouping(Span, key=lambda span: f"{span.user}/{span.conversation}", settle=_settle)
+def _conversation_key(span: Span) -> str:
+    return f"{span.user}/{span.conversation}" if span.user or span.conversation else "".join(dialogue_of(span)[:1])
+
+
+def _settle_calls(calls: list[Span]) -> Iterator[Result]:
+    """Calls that name no owner are one conversation where the history of one goes on from that of another."""
+    if calls[0].user or calls[0].conversation:
+        yield from _settle(calls)
+        return
+    conversations: dict[str, list[Span]] = defaultdict(list)
+    by_history: dict[tuple[str | None, ...], str] = {}
+    for call in sorted(calls, key=_start):
+        dialogue = dialogue_of(call)
+        earlier = by_history.get(dialogue if continues_turn(call) else dialogue[:-1])
+        name = earlier or call.trace
+        by_history[dialogue] = by_history[(*dialogue, answer_of(call))] = name
+        conversations[name].append(call)
+    for spans in conversations.values():
+        yield from _settle(spans)
+
+
+_BY_CONVERSATION = Grouping(Span, key=_conversation_key, settle=_settle_calls)
 BY_TRACE = Grouping(Span, key=lambda span: span.trace, settle=_settle_trace, then=_BY_CONVERSATION)
 
 

@@ -121,6 +121,8 @@ def test_arms_that_would_be_the_same_are_refused(replay):
         (Raw(429), "rate limited"),
         (Raw(401, f"bad key {KEY}".encode()), "check OPENAI_API_KEY"),
         (Raw(500), "HTTP 500"),
+        (Raw(400, json.dumps({"error": {"message": f"No such\nmodel {KEY}"}}).encode()), "HTTP 400: No such model"),
+        ("<think>It was cut off while", "only thought"),
         (" \n", "empty"),
         (None, "empty"),
         (Raw(body=completion("Well", "content_filter")), "filter"),
@@ -134,6 +136,30 @@ def test_a_fault_is_a_failure_and_is_not_retried(response, reason):
     with stand_in(lambda messages: response) as model, pytest.raises(TrialError, match=reason) as failure:
         Endpoint(base_url=model.url, model="m").ask([])
     assert len(model.bodies) == 1 and KEY not in str(failure.value)
+
+
+@pytest.mark.parametrize("thinking", [f"<think>{ANSWER}</think>\n", f"{ANSWER}\n</think>"])
+def test_thinking_is_not_scored(replay, thinking):
+    with stand_in(lambda messages: thinking + GOOD_REPLY) as model:
+        arms = json.loads(replay(model.url, "--format", "json", "--trials", 1).out)["arms"]
+    assert [(arm["repeated"], arm["trials"][0]["reply"]) for arm in arms] == [(0, GOOD_REPLY)] * 2
+
+
+def test_the_token_limit_gets_its_older_name_only_where_the_newer_is_refused():
+    responses = iter([GOOD_REPLY, Raw(422, b'{"detail": "Unknown field max_completion_tokens"}'), GOOD_REPLY])
+    with stand_in(lambda messages: next(responses)) as model:
+        endpoint = Endpoint(base_url=model.url, model="m", max_tokens=9)
+        assert endpoint.ask([]) == endpoint.ask([]) == (GOOD_REPLY, False)
+    limits = [name for body in model.bodies for name, value in body.items() if value == 9]
+    assert limits == ["max_completion_tokens", "max_completion_tokens", "max_tokens"]
+
+
+def test_a_redacted_report_does_not_quote_the_endpoint(replay, case, cli):
+    with stand_in(lambda messages: Raw(400, json.dumps({"error": f"Bad input: {STATEMENT}"}).encode())) as model:
+        done = replay(model.url, "--trials", 1)
+    assert "Bad input" in done.out + done.err
+    redacted = cli("scan", case.folder, "--format", "html", "--redact").out
+    assert "HTTP 400" in redacted and "Bad input" not in redacted
 
 
 def test_a_slow_or_absent_server_is_a_failure():

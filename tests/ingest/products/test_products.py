@@ -20,7 +20,7 @@ PROMPT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content"
 
 # The owner, the active branch as `id role: text`, the ids on other branches, and the rows skipped and rejected.
 EXPECTED = {
-    "langchain": ("s1", [f"1 {ASKED}", "5 assistant: ", "9 tool: rain", f"10 {YES}", "2 user: Hallo"], [], 0, 1),
+    "langchain": ("s1", [f"1 {ASKED}", "5 tool: sky({})", "9 tool: rain", f"10 {YES}", "2 user: Hallo"], [], 0, 1),
     "openai_agents": ("s1", [f"1 {ASKED}", "3 tool: sky({})", "4 tool: rain", f"5 {YES}"], [], 1, 0),
     "dify": (
         "ann/c1",
@@ -44,6 +44,20 @@ EXPECTED = {
     "langfuse_traces": ("ann/c1", [f"t1:q {ASKED}", f"t1:a {YES}"], [], 1, 0),
     "langfuse_observations": ("ann/c1", [f"t1:q {ASKED}", f"t1:a {YES}"], [], 1, 0),
     "opentelemetry": ("c1", [f"t1:q {ASKED}", f"t1:a {YES}"], [], 0, 0),
+    "phoenix": ("c1", [f"t1:q {ASKED}", f"t1:a {YES}"], [], 0, 0),
+    "phoenix_database": ("c1", [f"t1:q {ASKED}", f"t1:a {YES}"], [], 0, 0),
+    "langgraph": ("ann/c1", [f"a {ASKED}", f"c {YES}"], ["b"], 1, 0),
+    "google_adk": ("app/ann/c1", [f"a {ASKED}", f"b {YES}"], ["c"], 2, 0),
+    "google_adk_session": ("app/ann/c1", [f"a {ASKED}", f"b {YES}"], [], 0, 0),
+    "agno": ("ann/c1", [f"b {ASKED}", f"a {YES}"], [], 1, 0),
+    "agno_memory": ("ann/c1", [f"r1:1 {ASKED}", f"r1:2 {YES}"], [], 0, 0),
+    "pydantic_ai": ("c1", [f"1 {ASKED}", "2 tool: sky({})", "3 tool: rain", f"4 {YES}"], [], 0, 0),
+    "llamaindex": ("ann", [f"ann:1 {ASKED}", f"ann:2 {YES}"], [], 0, 0),
+    "llamaindex_memory": ("ann", [f"1 {ASKED}", f"2 {YES}"], [], 0, 0),
+    "chainlit": ("c1", [f"a {ASKED}", f"c {YES}"], [], 1, 0),
+    "langflow": ("flow/New Session 0", [f"a {ASKED}", f"c {YES}"], [], 1, 0),
+    "chatwoot": ("c1", [f"1 {ASKED}", f"3 {YES}"], [], 1, 0),
+    "rasa_x": ("c1", [f"1 {ASKED}", f"3 {YES}"], [], 1, 0),
 }
 
 
@@ -56,10 +70,10 @@ def test_every_product_has_a_fixture_and_a_place_in_the_manual():
     names = {product.name for product in all_products()}
     assert {recognise(sample[0], sample).name for sample in samples} == names
     manual = (Path(__file__).parents[3] / "docs" / "products.md").read_text()
-    assert [name for name in names if f"## {name}" not in manual] == []
+    assert [name for name in names if f"| {name} |" not in manual] == []
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.jsonl")))
+@pytest.mark.parametrize("name", sorted({path.stem for path in FOLDER.glob("*.jsonl")} - {"litellm"}))
 def test_a_product_loads_as_its_users_saw_it(name):
     owner, active, others, skipped, rejected = EXPECTED[name]
     # These times are all in UTC or say their zone, so the person's own must not move them.
@@ -69,7 +83,7 @@ def test_a_product_loads_as_its_users_saw_it(name):
     assert transcript(case, "concat_ws('/', tenant_id, user_id, conversation_id)")[0] == owner
     pairs = transcript(case, "split").count("true") + len(others) * (name == "dify")  # each counts as its one row
     assert counts(case) == (len(active) + len(others) - pairs // 2, skipped, rejected)
-    assert name == "langchain" or transcript(case, "created_at")[0].startswith("2026-03-01 10:00:00")
+    assert name in ("langchain", "llamaindex") or transcript(case, "created_at")[0].startswith("2026-03-01 10:00:00")
     assert set(transcript(case, "parent_id")) <= {None, *transcript(case, "id")}
 
 

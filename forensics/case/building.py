@@ -59,12 +59,22 @@ class Building:
         names = self.db.rows("SELECT DISTINCT unnest(json_keys(extras)) FROM evidence.requests ORDER BY 1")
         return [name for (name,) in names]
 
+    def request_links(self) -> dict[str, int]:
+        return dict(
+            self.db.rows("SELECT linked_by, count(*) FROM evidence.requests WHERE person >= 0 GROUP BY 1 ORDER BY 1")
+        )
+
+    def attach_earlier(self) -> CaseInfo:
+        """The evidence that is about to be replaced, as `earlier`."""
+        self.db.rows(f"ATTACH {sql_text(self.folder / EVIDENCE_FILE)} AS earlier (TYPE duckdb, READ_ONLY)")
+        return CaseInfo.model_validate_json(self.db.value("SELECT info FROM earlier.about"))
+
     def swap_in(self, info: CaseInfo) -> None:
         self.db.rows(
             "INSERT INTO evidence.about VALUES ($format, $info)", format=CASE_FORMAT, info=info.model_dump_json()
         )
         # DETACH alone could leave rows in the write-ahead log without saying so.
-        self.db.rows("CHECKPOINT evidence; DETACH evidence")
+        self.db.rows("CHECKPOINT evidence; DETACH evidence; DETACH DATABASE IF EXISTS earlier")
         self._file.chmod(0o600)
         _sync(self._file)
         previous = self._previous_evidence_id()

@@ -16,6 +16,7 @@ class SourceInfo(BaseModel):
     product: str | None = None
     nested: bool = False  # its rows came out of a JSON list in each source row
     mapping: dict[str, str]
+    joins: dict[str, str] = {}
 
 
 class TableCounts(BaseModel):
@@ -26,6 +27,17 @@ class TableCounts(BaseModel):
     skipped: int
     rejected: int
     mapping: dict[str, str]
+
+
+class Choices(BaseModel):
+    """What the person said about the export, and the order of its dates if they showed it themselves."""
+
+    mapping: dict[str, str] = {}
+    joins: dict[str, str] = {}
+    roles: dict[str, str] = {}
+    date_order: Literal["day_first", "month_first"] | None = None
+    encoding: str | None = None
+    table: str | None = None
 
 
 class CaseInfo(BaseModel):
@@ -40,12 +52,17 @@ class CaseInfo(BaseModel):
     message_fields: list[str]  # the optional fields that the export has, such as session_id
     extra_columns: list[str]
     request_columns: list[str] = []
+    request_links: dict[str, int] = {}  # how many requests have an owner, by `linked_by`
+    rebuilt: bool = False  # the messages come from the requests, and no source holds them
     ledger_kinds: list[str]
     timezone: str = "UTC"  # of times that carried none
     sample_share: float | None = None  # the share of users kept by --sample-users
+    choices: Choices = Choices()
 
     def report(self) -> dict[str, Any]:
-        return self.model_dump(include={"tables", "warnings", "sources", "message_count", "sample_share"})
+        return self.model_dump(
+            include={"tables", "warnings", "sources", "message_count", "sample_share", "request_links"}
+        )
 
     def has_rows(self, table: str) -> bool:
         return table in self.tables and self.tables[table].loaded > 0

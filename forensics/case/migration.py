@@ -14,7 +14,7 @@ from forensics.case.schema import CASE_FORMAT, EVIDENCE_FILE
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
 
-_UNCHANGED = ("messages", "branches", "ledger", "retrievals", "rejected")
+_UNCHANGED = ("messages", "ledger", "retrievals", "rejected")
 
 
 def migrated(folder: Path, scratch: Path, memory_limit: str | None) -> Path:
@@ -43,10 +43,13 @@ def _migrate(old: Path, folder: Path, memory_limit: str | None) -> Path:
             return old
         info = CaseInfo.model_validate_json(described)
         work.create_tables(len(info.extra_columns))
+        db.rows("INSERT INTO evidence.branches BY NAME SELECT *, false AS time_estimated FROM old.branches")
         for table in _UNCHANGED:
             db.rows(f"INSERT INTO evidence.{table} BY NAME FROM old.{table}")
         # Format 1 ordered every stream by the ids of the whole case.
-        db.rows(f"INSERT INTO evidence.streams BY NAME SELECT *, '{info.id_type}' AS id_type FROM old.streams")
+        db.rows(
+            f"INSERT INTO evidence.streams BY NAME SELECT *, '{info.id_type}' AS id_type, false AS keeps_order FROM old.streams"
+        )
         absent = [f'{sql} AS "{name}"' for name, sql in LOGGED.items() if name not in ("messages", "response", "model")]
         db.rows(
             f"""CREATE VIEW logged AS SELECT * RENAME (key AS seq), {", ".join(absent)}, NULL::BOOLEAN AS cache_hit,
@@ -55,6 +58,10 @@ def _migrate(old: Path, folder: Path, memory_limit: str | None) -> Path:
         parse_requests(db, "logged")
         store_requests(db, "logged", "SELECT seq AS key, seq FROM logged")
         db.rows("DETACH old")
-        changes = {"request_columns": work.request_columns(), "evidence_id": f"{info.evidence_id}-{CASE_FORMAT}"}
+        changes = {
+            "request_links": work.request_links(),
+            "request_columns": work.request_columns(),
+            "evidence_id": f"{info.evidence_id}-{CASE_FORMAT}",
+        }
         work.swap_in(info.model_copy(update=changes))
     return folder / EVIDENCE_FILE

@@ -32,20 +32,45 @@ LOGGED = {
 }
 
 
-def parse_requests(db: Database, rows: str) -> None:
+def parse_requests(db: Database, rows: str | None) -> None:
     """Fill `parsed_requests`, which names its messages by digest, and `parsed_items`."""
     parser = _Parser()
-    [(total, largest)] = db.rows(f"SELECT count(*), max(strlen(messages)) FROM {rows}")
-    batch_rows, done = max(1, min(_MOST_IN_BATCH, _BATCH_BYTES // (largest or 1))), 0
     with db.cursor() as reader, db.cursor() as writer:
         writer.from_arrow(_SCHEMA.empty_table()).create("parsed_requests")
         writer.from_arrow(ITEM_SCHEMA.empty_table()).create("parsed_items")
+        if rows is None:
+            return
+        [(total, largest)] = db.rows(f"SELECT count(*), max(strlen(messages)) FROM {rows}")
+        batch_rows, done = max(1, min(_MOST_IN_BATCH, _BATCH_BYTES // (largest or 1))), 0
         for batch in reader.sql(f"SELECT seq, {', '.join(LOGGED)} FROM {rows}").to_arrow_reader(batch_rows):
             report_progress("Reading the requests", done / total)
             parsed = [parser.request(row) for row in batch.to_pylist()]
             writer.from_arrow(pa.Table.from_pylist(parsed, _SCHEMA)).insert_into("parsed_requests")
             writer.from_arrow(pa.Table.from_pylist(parser.take_items(), ITEM_SCHEMA)).insert_into("parsed_items")
             done += batch.num_rows
+
+
+def adopt_requests(db: Database, catalog: str, places: str) -> None:
+    """Add a case's requests to those tables, with no parsing. `places` gives each `key` its `seq`."""
+    digests = []
+    with db.cursor() as reader, db.cursor() as writer:
+        stored = reader.sql(f"SELECT {', '.join(ITEM_SCHEMA.names)} FROM {catalog}.request_items")
+        for batch in stored.to_arrow_reader(_MOST_IN_BATCH):
+            digests.append(pa.array([hash(raw.encode()) for raw in batch["raw"].to_pylist()], pa.int64()))
+            writer.from_arrow(batch.set_column(0, "item", digests[-1])).insert_into("parsed_items")
+        writer.register(
+            "adopted",
+            pa.table({"digest": pa.chunked_array(digests, pa.int64())}).append_column(
+                "item", pa.arange(0, sum(map(len, digests)))
+            ),
+        )
+        writer.execute(
+            f"""INSERT INTO parsed_requests BY NAME
+            SELECT {", ".join(name for name in _SCHEMA.names if name != "digests")},
+                list_select(every_digest, [item + 1 FOR item IN items]) AS digests
+            FROM {catalog}.requests JOIN {places} USING (key),
+                (SELECT coalesce(list(digest ORDER BY item), []) AS every_digest FROM adopted)"""
+        )
 
 
 class _Parser:

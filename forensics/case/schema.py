@@ -45,6 +45,7 @@ TABLES: dict[str, dict[str, str]] = {
         "first_key": "BIGINT",
         "end_key": "BIGINT",  # exclusive
         "id_type": "VARCHAR",  # 'integer', 'missing' on some or all rows, or 'random'
+        "keeps_order": "BOOLEAN",  # its app reads rows by id or as one list, so equal times are no fault
     },
     # The active branch, stored by stream in true order. `key` counts from 0 with no holes.
     # Unmapped columns follow as extra_0, extra_1 and so on, named by CaseInfo.extra_columns.
@@ -73,6 +74,7 @@ TABLES: dict[str, dict[str, str]] = {
         "parent_id": "VARCHAR",
         "role": ROLE_TYPE,
         "created_at": "TIMESTAMP",
+        "time_estimated": "BOOLEAN",
         "content": "VARCHAR",
         **_PLACE,
     },
@@ -89,7 +91,7 @@ TABLES: dict[str, dict[str, str]] = {
     "requests": {
         **_OWNED,
         "id": "VARCHAR",
-        "linked_by": "VARCHAR",  # how its owner was found: 'named', 'message_id' or 'text'
+        "linked_by": "VARCHAR",  # how its owner was found: 'named', 'message_id', 'text' or 'rebuilt'
         "items": "INTEGER[]",  # what was sent, in order, with the system prompt first; null if unreadable
         "system_item": "INTEGER",
         "unreadable": "VARCHAR",  # the body as logged, if it is no request

@@ -55,6 +55,10 @@ LIMIT 100""",
 }
 
 _OWNER = "tenant_id, user_id, conversation_id"
+_REQUESTS = """
+    SELECT r.* REPLACE (coalesce(r.tenant_id, p.tenant_id) AS tenant_id, coalesce(r.user_id, p.user_id) AS user_id)
+    FROM evidence.requests r LEFT JOIN (SELECT DISTINCT person, tenant_id, user_id FROM evidence.streams) p
+    USING (person) ORDER BY key"""
 _SENT = "'[' || array_to_string(list_select(coalesce(raws, []), [item + 1 FOR item IN items]), ', ') || ']'"
 
 
@@ -86,12 +90,12 @@ def view_definitions(info: CaseInfo, gap_s: float) -> dict[str, str]:
             SELECT {_OWNER}, created_at, message_id, source_row, id,
                 coalesce(unreadable, {_SENT}) AS messages, epoch, model,
                 coalesce(response_body, reply_text) AS response, may_be_truncated
-            FROM evidence.requests, (SELECT list(raw ORDER BY item) AS raws FROM evidence.request_items)""",
+            FROM ({_REQUESTS}), (SELECT list(raw ORDER BY item) AS raws FROM evidence.request_items)""",
         "request_details": f"""
             SELECT id, {_OWNER}, created_at, linked_by, model, text AS system_prompt, len(items) AS messages_sent,
                 provider_history, reply_text, finish_reason, input_tokens, output_tokens, cached_tokens,
                 cache_hit, extras
-            FROM evidence.requests LEFT JOIN evidence.request_items ON item = system_item ORDER BY key""",
+            FROM ({_REQUESTS}) LEFT JOIN evidence.request_items ON item = system_item ORDER BY key""",
         "branches": f"""SELECT id, {_OWNER}, parent_id, role::VARCHAR AS role, content, created_at, source_row
             FROM evidence.branches LEFT JOIN evidence.streams USING (stream)""",
         "rejected": "SELECT * EXCLUDE (source) FROM evidence.rejected",

@@ -1,9 +1,9 @@
 """What a person may say about an export, where it cannot be guessed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 from forensics.config.errors import ForensicsError
 
@@ -19,6 +19,7 @@ class LoadOptions:
     requests: Sequence[Source] = ()
     retrievals: Sequence[Source] = ()
     mapping: Mapping[str, str] = field(default_factory=dict)
+    joins: Mapping[str, str] = field(default_factory=dict)  # a column to the TABLE.KEY that it names, or to ""
     roles: Mapping[str, str] = field(default_factory=dict)  # a value of the role column to a role, or to "skip"
     timezone: str = "UTC"  # of times that carry none
     date_order: DateOrder | None = None
@@ -29,6 +30,8 @@ class LoadOptions:
     sample_users: float | None = None  # the share of users to keep: 0.05 for 5%
     memory_limit: str | None = None
     name: str | None = None
+    append: bool = False  # add to the case instead of replacing its evidence
+    keep_tables: bool = False  # in replacing it, keep the side tables that are not given again
 
     def __post_init__(self) -> None:
         for side in ("ledger", "requests", "retrievals"):
@@ -36,6 +39,45 @@ class LoadOptions:
                 object.__setattr__(self, side, (source,))
         if self.date_order not in (None, *get_args(DateOrder)):
             raise ForensicsError(f"date_order is {self.date_order!r}. Give 'day_first' or 'month_first'.")
+
+    def over(
+        self,
+        mapping: Mapping[str, str],
+        joins: Mapping[str, str],
+        roles: Mapping[str, str],
+        timezone: str,
+        date_order: DateOrder | None,
+        encoding: str | None,
+    ) -> Self:
+        """These options, with choices from an earlier load where they say nothing."""
+        given, saved = (
+            {key.removeprefix("messages."): name for key, name in each.items()} for each in (self.mapping, mapping)
+        )
+        # A column that is now given to another field leaves its earlier one.
+        moved = {(key.rpartition(".")[0], column) for key, column in given.items() if column}
+        return replace(
+            self,
+            mapping={key: name for key, name in saved.items() if (key.rpartition(".")[0], name) not in moved} | given,
+            joins={**joins, **self.joins},
+            roles={**roles, **self.roles},
+            timezone=timezone if self.timezone == "UTC" else self.timezone,
+            date_order=self.date_order or date_order,
+            encoding=self.encoding or encoding,
+        )
+
+
+class UnknownRolesError(ForensicsError):
+    """Too many rows have a role that only the person can name. `cause` is the message without its advice."""
+
+    def __init__(self, cause: str, advice: str, values: list[str]) -> None:
+        super().__init__(f"{cause} {advice}")
+        self.cause, self.values = cause, values
+
+
+class AmbiguousDateError(ForensicsError):
+    def __init__(self, cause: str, example: str) -> None:
+        super().__init__(f"{cause} Say which comes first with --day-first or --month-first.")
+        self.cause, self.example = cause, example
 
 
 DEFAULT_OPTIONS = LoadOptions()

@@ -11,11 +11,10 @@ from forensics.ingest.columns.mapping import Plan
 from forensics.ingest.columns.roles import role_counts, unknown_roles
 from forensics.ingest.columns.staging import Staged
 from forensics.ingest.columns.times import read_time
-from forensics.ingest.columns.written_times import AmbiguousDateError
 from forensics.ingest.fields.names import FIELDS, TableName
 from forensics.ingest.formats.raw_table import LoadContext
 from forensics.ingest.load import check_options
-from forensics.ingest.options import DEFAULT_OPTIONS, LoadOptions, Source
+from forensics.ingest.options import DEFAULT_OPTIONS, AmbiguousDateError, LoadOptions, Source
 from forensics.ingest.sources import Found, find_tables, unmatched_choices
 
 SHOWN_ROWS = 20
@@ -35,6 +34,7 @@ class TablePreview:
     mapping: dict[str, str] = field(default_factory=dict)
     fields: list[str] = field(default_factory=list)  # those that can be mapped
     missing: list[str] = field(default_factory=list)
+    roles: dict[str, str | None] = field(default_factory=dict)  # the commonest values, and the role of each
     unknown_roles: list[str] = field(default_factory=list)
     ambiguous_date: str | None = None  # a value whose day and month cannot be told apart
 
@@ -83,7 +83,9 @@ def _describe(found: list[Found], options: LoadOptions, result: Preview) -> None
 
 def _ask(staged: Staged, plan: Plan, options: LoadOptions, shown: TablePreview) -> list[str]:
     if column := plan.mapping.get("role"):
-        unknown = unknown_roles(role_counts(staged, column, options.roles), column)
+        counts = role_counts(staged, column, options.roles)
+        shown.roles = {value.strip(): role for value, role, _ in counts[:_MOST_ROLES_ASKED] if value and value.strip()}
+        unknown = unknown_roles(counts, column)
         shown.unknown_roles = [value for value, _ in unknown.most_common(_MOST_ROLES_ASKED)]
     if column := plan.mapping.get("created_at"):
         try:

@@ -18,13 +18,15 @@ _ROLE_RANK = "CASE WHEN split OR role = 'user' THEN 1 WHEN role = 'system' THEN 
 # Aggregates over one stream's rows.
 ID_SUMMARY = f"""
     CASE WHEN bool_or(has_id AND NOT {_IS_INTEGER}) THEN 'random' WHEN bool_and(has_id) THEN 'integer' ELSE 'missing'
-    END AS id_type, bool_or(has_id) AS has_ids, bool_and({_IS_PLAIN} AND NOT split) AS has_plain_ids"""
+    END AS id_type, bool_or(has_id) AS has_ids, bool_and({_IS_PLAIN} AND NOT split) AS has_plain_ids,
+    bool_and(in_order) AS keeps_order"""
 
 
 def with_tiebreak(db: Database, rows: str, streams: str, *, has_times: bool, has_parents: bool) -> str:
     """SQL for `rows` with a `tiebreak` column. `streams` has the ID_SUMMARY of each.
 
-    `rows` has stream, created_at, id, has_id, role, split, parent_id, source, source_row and a unique, rising `seq`.
+    `rows` has stream, created_at, id, has_id, role, split, parent_id, source, source_row, a unique, rising `seq`, and
+    `in_order` where that is the order in which the app reads them.
     """
     [(all_plain, id_types, with_ids, without_ids)] = db.rows(
         f"SELECT bool_and(has_plain_ids), list(DISTINCT id_type), bool_or(has_ids), bool_or(NOT has_ids) FROM {streams}"
@@ -33,7 +35,7 @@ def with_tiebreak(db: Database, rows: str, streams: str, *, has_times: bool, has
     if all_plain:
         return f"(SELECT *, id::BIGINT AS tiebreak FROM {rows})"
     # Without times a whole stream is one tie, and putting its users first would take the conversation apart.
-    role_rank = _ROLE_RANK if has_times else "0"
+    role_rank = f"if(in_order, 0, {_ROLE_RANK})" if has_times else "0"
     if id_types == ["random"] and not has_parents:
         return f"(SELECT *, (({role_rank})::BIGINT << 60) + seq AS tiebreak FROM {rows})"
     is_any_backwards = without_ids and has_times and _find_newest_first(db, rows, streams)
@@ -76,7 +78,7 @@ def _find_newest_first(db: Database, rows: str, streams: str) -> bool:
             FROM (
                 SELECT source, stream, created_at,
                     lag(created_at) OVER (PARTITION BY source, stream ORDER BY seq) AS previous
-                FROM {rows} JOIN {streams} USING (stream) WHERE NOT has_ids
+                FROM {rows} JOIN {streams} USING (stream) WHERE NOT has_ids AND NOT keeps_order
             ) GROUP BY ALL
         ) WINDOW file AS (PARTITION BY source)
         QUALIFY if(falls + rises > 0, falls > 4 * rises, sum(falls) OVER file > 4 * sum(rises) OVER file)"""

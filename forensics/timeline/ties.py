@@ -16,7 +16,8 @@ def tied_rows(shard: Shard) -> pl.DataFrame:
     rows = shard.messages(
         f"key, coalesce(pause_us = 0, false) AS is_tied, role = 'user' AS is_turn, role = 'assistant' AS is_assistant, "
         f"split, time_estimated, {_PLACE} AS place, "
-        f"stream IN (SELECT stream FROM streams WHERE id_type = 'random') AS has_random_ids"
+        f"stream IN (SELECT stream FROM streams WHERE id_type = 'random') AS has_random_ids",
+        "stream NOT IN (SELECT stream FROM streams WHERE keeps_order)",
     ).sort("key")
     is_tied, key = pl.col("is_tied"), pl.col("key")
     rows = rows.with_columns(run=pl.when(~is_tied).then(key).forward_fill())

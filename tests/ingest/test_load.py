@@ -6,9 +6,8 @@ import pytest
 
 import forensics
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.roles import UnknownRolesError
 from forensics.ingest.load import load_case
-from forensics.ingest.options import LoadOptions
+from forensics.ingest.options import LoadOptions, UnknownRolesError
 from tests.ingest.loading import HEADER, TIDY, Loaded, load, write_files
 
 AT = "2026-07-14 09:15:0"

@@ -5,22 +5,17 @@ from collections.abc import Mapping
 
 from forensics.case.schema import ROLE_TYPE
 from forensics.chat.roles import known_role
-from forensics.config.errors import ForensicsError
 from forensics.config.vocabulary import ROLES
 from forensics.ingest.columns.staging import Staged, Value
 from forensics.ingest.columns.values import fault_reason, sql_list
 from forensics.ingest.fields.names import NO, ROLE_FLAGS, YES, squashed
 from forensics.ingest.formats.raw_table import NULL_MARKS
+from forensics.ingest.options import UnknownRolesError
 
 SKIP = "skip"
 ANY_OTHER = "*"
 _MOST_VALUES = 200
 _MOST_SENDERS = 200_000  # with ANY_OTHER, the column may hold every user's name
-_ONE_SIDED_BY_CHANCE = 5  # rows
-
-
-class UnknownRolesError(ForensicsError):
-    """Too many rows have a role that only the person can name."""
 
 
 def role_counts(staged: Staged, column: str, chosen: Mapping[str, str]) -> list[tuple[str | None, str | None, int]]:
@@ -61,15 +56,11 @@ def read_role(staged: Staged, column: str, chosen: Mapping[str, str]) -> Value:
             cure += f", or all the rest at once with --role '{ANY_OTHER}=ROLE'"
         if not {"user", "assistant"} <= found or unknown.total() * 2 > sum(count for *_, count in counts):
             raise UnknownRolesError(
-                f"{staged.raw.label}: the roles in column {column!r} cannot be guessed: {listed}. "
-                f"{cure}, or name another column with --map role=COLUMN."
+                f"{staged.raw.label}: the roles in column {column!r} cannot be guessed: {listed}.",
+                f"{cure}, or name another column with --map role=COLUMN.",
+                [value for value, _ in unknown.most_common()],
             )
         staged.warn(f"rows with an unknown role in {column!r} were rejected: {listed}. {cure}.")
-    elif len(sides := found & {"user", "assistant"}) == 1 and counts[0][2] > _ONE_SIDED_BY_CHANCE:
-        staged.warn(
-            f"{column!r} shows only the {sides.pop()}'s side. If the other is in this file too, name the right "
-            "column with --map role=COLUMN, or use --map question=COLUMN --map answer=COLUMN."
-        )
 
     cell = staged.cell(column)
     spellings = {

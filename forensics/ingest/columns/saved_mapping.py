@@ -1,7 +1,6 @@
 """What a person said about an export's columns, as a TOML file for the next export of the same kind."""
 
 import tomllib
-from dataclasses import replace
 from typing import Literal
 
 import tomli_w
@@ -20,6 +19,7 @@ class _Saved(BaseModel):
     timezone: str = "UTC"
     date_order: DateOrder | None = None
     encoding: str | None = None
+    joins: dict[str, str] = {}
     roles: dict[str, str] = {}
     columns: dict[Literal["messages", "ledger", "requests", "retrievals"], dict[str, str]] = {}
 
@@ -36,7 +36,13 @@ def mapping_toml(options: LoadOptions, info: CaseInfo) -> str:
         table, _, field = key.rpartition(".")
         columns.setdefault(table or "messages", {})[field] = column
     choices = {"timezone": options.timezone, "date_order": options.date_order, "encoding": options.encoding}
-    saved = {"format": MAPPING_FORMAT, **choices, "roles": dict(options.roles), "columns": columns}
+    saved = {
+        "format": MAPPING_FORMAT,
+        **choices,
+        "roles": dict(options.roles),
+        "joins": dict(options.joins),
+        "columns": columns,
+    }
     return tomli_w.dumps({name: value for name, value in saved.items() if value})
 
 
@@ -57,19 +63,5 @@ def with_saved_mapping(options: LoadOptions, content: bytes, origin: str) -> Loa
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
         raise ForensicsError(f"The mapping {origin} is wrong at {place}: {problem['msg']}. {cure}") from None
-    mapping = {
-        f"{table}.{field}".removeprefix("messages."): column
-        for table, columns in saved.columns.items()
-        for field, column in columns.items()
-    }
-    given = {key.removeprefix("messages."): column for key, column in options.mapping.items()}
-    # A column that is now given to another field leaves its saved one.
-    moved = {(key.rpartition(".")[0], column) for key, column in given.items() if column}
-    return replace(
-        options,
-        mapping={key: name for key, name in mapping.items() if (key.rpartition(".")[0], name) not in moved} | given,
-        roles={**saved.roles, **options.roles},
-        timezone=saved.timezone if options.timezone == "UTC" else options.timezone,
-        date_order=options.date_order or saved.date_order,
-        encoding=options.encoding or saved.encoding,
-    )
+    mapping = {f"{table}.{field}": name for table, columns in saved.columns.items() for field, name in columns.items()}
+    return options.over(mapping, **saved.model_dump(exclude={"columns"}))

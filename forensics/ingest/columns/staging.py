@@ -12,6 +12,7 @@ from forensics.config.progress import report_progress
 from forensics.ingest.bulk import copy_scan
 from forensics.ingest.formats.limits import MAX_COLUMNS
 from forensics.ingest.formats.raw_table import ROW, RawTable
+from forensics.ingest.options import DateOrder
 
 SAMPLE_ROWS = 200
 READING = "Reading the export"
@@ -28,6 +29,7 @@ class Staged:
     columns: list[str]
     row_number: str = f"r.{ROW}"
     warnings: list[str] = field(default_factory=list)
+    date_order: DateOrder | None = None  # as its own dates showed
     _derived: int = 0
 
     def cell(self, column: str) -> str:

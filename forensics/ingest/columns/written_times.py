@@ -7,9 +7,10 @@ from zoneinfo import ZoneInfo
 from forensics.config.errors import ForensicsError
 from forensics.ingest.columns.dates import WrittenDate, read_date
 from forensics.ingest.columns.staging import Staged
-from forensics.ingest.options import DateOrder, LoadOptions
+from forensics.ingest.options import AmbiguousDateError, DateOrder, LoadOptions
 
 MOST_DATES = 200_000
+_FEW_TIMES, _FEW_IN = 2, 10  # at most two, or fewer than one in ten
 
 _PARTS = ["before", "hour", "minute", "second", "fraction", "half", "after"]
 _CLOCK = r"(?i)^(.*?)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?[\s\x{a0}\x{202f}]*(?:([ap])\.?\s?m\b\.?)?([^:].*|)$"
@@ -19,12 +20,6 @@ _RESPELLINGS = (
     (r"(\d[ T]\d\d?)[.-](\d\d)[.-](\d\d)\b", r"\1:\2:\3"),
 )
 _DATES = '[{"before": "VARCHAR", "after": "VARCHAR", "day": "TIMESTAMP", "offset_minutes": "INTEGER"}]'
-
-
-class AmbiguousDateError(ForensicsError):
-    def __init__(self, message: str, example: str) -> None:
-        super().__init__(message)
-        self.example = example
 
 
 def read_written_times(
@@ -115,10 +110,31 @@ def _date_order(staged: Staged, column: str, text: str, dates: dict[str, Written
         example, found = either[0], dates[either[0]]
         doubt = f"could be {found.day_first:%d %B} or {found.month_first:%d %B}, and no other date there settles it"
     else:
+        if only_day or only_month:
+            staged.date_order = "month_first" if only_month else "day_first"
+        if either:
+            _warn_if_few_decide(staged, column, text, only_day or only_month, either)
         return "month_first" if only_month else "day_first"
-    place = staged.place_of_first(f"{text} = decode(unhex('{example.encode().hex()}'))")
     raise AmbiguousDateError(
-        f"{staged.raw.label}, {place}: {example!r} in column {column!r} {doubt}. "
-        "Say which comes first with --day-first or --month-first.",
-        example,
+        f"{staged.raw.label}, {_place(staged, text, example)}: {example!r} in column {column!r} {doubt}.", example
     )
+
+
+def _warn_if_few_decide(staged: Staged, column: str, text: str, deciding: list[str], either: list[str]) -> None:
+    """One mistyped date would otherwise turn every other round unnoticed."""
+    [(decisive, doubtful)] = staged.db.rows(
+        """SELECT sum(times) FILTER (example IN $deciding), sum(times) FILTER (example IN $either)
+        FROM (SELECT min(text) AS example, count(*) AS times FROM time_parts GROUP BY before, after)""",
+        deciding=deciding,
+        either=either,
+    )
+    if decisive <= _FEW_TIMES or decisive * _FEW_IN < doubtful:
+        read, other = ("month", "day") if staged.date_order == "month_first" else ("day", "month")
+        staged.warn(
+            f"dates in {column!r} were read with the {read} first because of {deciding[0]!r} at "
+            f"{_place(staged, text, deciding[0])}; few others show the order. If it is a slip, give --{other}-first."
+        )
+
+
+def _place(staged: Staged, text: str, value: str) -> str:
+    return staged.place_of_first(f"{text} = decode(unhex('{value.encode().hex()}'))")

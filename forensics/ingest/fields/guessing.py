@@ -10,6 +10,7 @@ Sample = Mapping[str, Sequence[str]]  # each column's first values that are not 
 
 # Names that may hold something else, and are taken as the role only when their values are roles.
 _WEAK_ROLE_NAMES = {"type", "messagetype", "source", "direction"}
+_BOT_NAMES = ("bot", "ai", "gpt", "chatbot")
 _BOTH_SIDES = {"user", "assistant"}
 _UNIT_OR_ZONE = re.compile(r"\s*[(\[].*[)\]]\s*$|[ _](utc|gmt|iso|unix|epoch|ms|us|ns|millis)$", re.I)
 # MongoDB, DynamoDB and Firestore wrap a value in an object that names its type.
@@ -73,6 +74,8 @@ class _Guess:
             self.ranked["question"] += self.ranked["content"]
             named = {squashed(column): column for column in self.unused()}
             asker, answerer = named.get("human") or named.get("user"), named.get("assistant")
+            if not answerer and not self.could_fill("answer"):
+                answerer = next((named[name] for name in _BOT_NAMES if name in named), None)
             if asker and answerer and not self.could_fill("question"):
                 self.mapping = {"question": asker, "answer": answerer} | self.mapping
         role = self.mapping.get("role", "")
@@ -136,6 +139,9 @@ class _Guess:
             self.mapping["system"] = "" if self.sample.get(column) else column
         if "conversation_id" not in self.fixed and self.mapping.get("conversation_id", "").endswith(".conversation"):
             self.mapping["conversation_id"] = ""
+        if not any(self.mapping.get(field) or field in self.fixed for field in ("user_id", "conversation_id")):
+            sessions = [column for column in self.unused() if squashed(column.split(".")[-1]) == "sessionid"]
+            self.mapping["conversation_id"] = next(iter(sessions), "")
 
     def choose_snapshot(self) -> None:
         """A ledger is a snapshot when its text is lists and its one time is when each list was last written."""
@@ -164,9 +170,10 @@ class _Guess:
         named = self.free("role")
         unused = self.unused()
         flags = [column for column in unused if squashed(column.split(".")[-1]) in ROLE_FLAGS]
-        if named and len(set(self.sample.get(named[0], ()))) == 1:
-            # One value throughout, as when `role` is that of the user's account.
-            telling = [column for column in named if self._roles_in(column) >= _BOTH_SIDES]
+        values = set(self.sample.get(named[0], ())) if named else set()
+        if len(values) == 1 or (values and self._roles_in(named[0]) == {"user"}):
+            # One side throughout, as when `role` is that of the user's account.
+            telling = [column for column in (*named, *unused) if self._roles_in(column) >= _BOTH_SIDES]
             telling += [name for name in flags if self.mostly(name, _is_flag) and len(set(self.sample[name])) > 1]
             if telling:
                 return telling[0]

@@ -70,6 +70,8 @@ _NAMES: dict[TableName, dict[str, str]] = {
     "requests": {
         "id": "id request_id row_id",
         **_OWNER,
+        "user_id": _USER + " safety_identifier end_user",
+        "tenant_id": _OWNER["tenant_id"] + " flow_id chatflow_id",
         "messages": "messages request_messages messages_json prompt input contents payload request body",
         "message_id": _TURN,
         "epoch": "epoch server_epoch boot_id",

@@ -10,6 +10,9 @@ from forensics.ingest.fields.names import FIELDS, LIST_KINDS, TableName, squashe
 from forensics.ingest.options import LoadOptions
 
 KIND_NAMES = {"kind", "list", "listname"}
+_SENT_BODY = re.compile(
+    r"(.*\.)?(req|request|request_?body|body|payload|params|kwargs)\.(messages|input|contents)", re.I
+)
 _TABLE_WORDS: dict[TableName, str] = {"retrievals": "retrieval", "requests": "request", "ledger": "ledger"}
 
 
@@ -26,6 +29,10 @@ def likely_table(name: str, columns: list[str]) -> TableName | None:
         return table
     has_prompt = "messages" in names or any(column.endswith(".messages") for column in columns)
     if has_prompt and "content" not in messages and names & {"messageid", "epoch", "requestid", "response"}:
+        return "requests"
+    if any(map(_SENT_BODY.fullmatch, columns)) and not missing_fields(
+        "requests", guess_mapping("requests", columns, {}, {}), None
+    ):
         return "requests"
     if not missing_fields("messages", messages, None):
         return "messages"
@@ -98,3 +105,9 @@ def missing_fields(table: TableName, mapping: Mapping[str, str], kind: str | Non
         "retrievals": ["created_at", "memory_id"],
     }[table]
     return [field for field in needed if not mapping.get(field)]
+
+
+def token_columns(extra_columns: list[str]) -> dict[str, str]:
+    """Where `messages` has the provider's counts: input_tokens, output_tokens or cached_tokens, to extra_0 or the like."""
+    guessed = guess_mapping("requests", extra_columns, {}, {})
+    return {field: f"extra_{extra_columns.index(name)}" for field, name in guessed.items() if field.endswith("_tokens")}

@@ -1,5 +1,6 @@
 """Times for the few messages that have none in an export that is otherwise timed."""
 
+from forensics.config.errors import ForensicsError
 from forensics.ingest.columns.staging import Staged
 from forensics.ingest.formats.raw_table import KEPT_RAW_CHARS
 from forensics.ingest.store.row_counts import RowCounts
@@ -34,6 +35,10 @@ def with_estimated_times(counts: RowCounts, rows: str, key: list[str], sources: 
     )
     undated = f"{rows} JOIN estimates USING (seq) WHERE estimate IS NULL"
     for (source,) in db.rows(f"SELECT DISTINCT source FROM {undated} ORDER BY 1"):
+        if source not in sources:
+            raise ForensicsError(
+                "The case's messages have no times, and the new ones do. Load them as a case of their own."
+            )
         query = f"""SELECT source_row, '{_UNDATED}' AS reason,
             arg_min(left(content, {KEPT_RAW_CHARS}), seq) AS raw
             FROM {undated} AND source = {source} GROUP BY source_row, if(shares_row, 0, seq)"""
@@ -43,7 +48,7 @@ def with_estimated_times(counts: RowCounts, rows: str, key: list[str], sources: 
             f"Messages with no time ({estimated:,}) took a neighbour's, and are marked as estimated."
         )
     return f"""(
-        SELECT * EXCLUDE (estimate) REPLACE (coalesce(created_at, estimate) AS created_at),
-            created_at IS NULL AS time_estimated
+        SELECT * EXCLUDE (estimate) REPLACE (coalesce(created_at, estimate) AS created_at,
+            created_at IS NULL AS time_estimated)
         FROM {rows} LEFT JOIN estimates USING (seq) WHERE coalesce(created_at, estimate) IS NOT NULL
     )"""

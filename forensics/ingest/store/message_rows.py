@@ -37,7 +37,8 @@ def message_rows(
         checked[name] = read_flag(staged, mapping[name], default=default) if name in mapping else Value(str(default))
 
     columns = ids | {name: value.sql for name, value in checked.items()}
-    columns |= {"has_id": "true", "shares_row": columns["split"]}
+    columns |= {"has_id": "true", "shares_row": columns["split"], "time_estimated": "false"}
+    columns["in_order"] = str(staged.raw.keeps_order)
     if staged.has(f"{ids['id']} IS NULL"):
         columns |= {"id": f"coalesce({ids['id']}, {staged.row_number}::VARCHAR)", "has_id": f"{ids['id']} IS NOT NULL"}
     if "tool_call_ids" in mapping:

@@ -22,7 +22,7 @@ def write_messages(
     """From the view `typed_messages`. Returns the number of source rows loaded. `fields` are those that any maps."""
     db = counts.db
     same = [*_STREAM_KEY, "created_at", "role", "content"]
-    rows = without_copies(counts, "typed_messages", same, several_sources=len(sources) > 1)
+    rows = without_copies(counts, "typed_messages", same)
     if options.sample_users is not None:
         rows = _sampled(counts, rows, options.sample_users)
     key = [name for name in _STREAM_KEY if name == "user_id" or name in fields]
@@ -33,8 +33,6 @@ def write_messages(
         return 0
     if 0 < timed < total:
         rows = with_estimated_times(counts, rows, key, sources)
-    else:
-        rows = f"(SELECT *, false AS time_estimated FROM {rows})"
 
     _write_streams(db, rows, key)
     same_stream = " AND ".join(
@@ -63,6 +61,12 @@ def write_messages(
             SELECT bool_or(role = 'user') AS asks, bool_or(role = 'assistant') AS answers
             FROM evidence.messages GROUP BY stream)"""
     )
+    if bool(asking) != bool(answering) and total > 1 and sources:
+        counts.warnings.append(
+            f"The export shows only the {'user' if asking else 'assistant'}'s side. If the other is in it too, name the "
+            "right column with --map role=COLUMN, say what a value means with --role VALUE=ROLE, "
+            "or use --map question=COLUMN --map answer=COLUMN."
+        )
     if asking and answering and not both:
         counts.warnings.append(
             "No user has both questions and replies, so the user column may name each message's author. "
@@ -94,7 +98,7 @@ def _write_streams(db: Database, rows: str, key: list[str]) -> None:
             (sum(is_new_person::INTEGER) OVER so_far - 1)::INTEGER AS person,
             tenant_id, user_id, conversation_id,
             (sum(size) OVER so_far - size)::BIGINT AS first_key, (sum(size) OVER so_far)::BIGINT AS end_key,
-            id_type, has_ids, has_plain_ids
+            id_type, keeps_order, has_ids, has_plain_ids
         FROM (
             SELECT *, {is_new_person} AS is_new_person FROM (
                 SELECT user_id, {tenant}, {conversation}, count(*) AS size, {ID_SUMMARY} FROM {rows} WHERE active

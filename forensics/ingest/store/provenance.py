@@ -9,6 +9,7 @@ from pathlib import Path
 from forensics.case.info import SourceInfo
 from forensics.ingest.columns.mapping import Plan
 from forensics.ingest.columns.staging import Staged
+from forensics.ingest.earlier import Earlier
 from forensics.ingest.formats.raw_table import RawTable
 from forensics.ingest.options import LoadOptions
 
@@ -35,8 +36,15 @@ class Provenance:
         found = {"name": raw.origin.name, "size": size, "sha256": sha256}
         return SourceInfo.model_validate(vars(raw) | vars(plan) | found)
 
-    def evidence_id(self, options: LoadOptions) -> str:
-        choices = [dict(options.roles), options.timezone, options.date_order, options.encoding, options.sample_users]
+    def evidence_id(self, options: LoadOptions, earlier: Earlier) -> str:
+        choices: list[object] = [
+            dict(options.roles),
+            options.timezone,
+            options.date_order,
+            options.encoding,
+            options.sample_users,
+        ]
+        choices += [dict(options.joins), earlier.info and earlier.info.evidence_id, list(earlier.tables)]
         described = [_loader_digest(), [source.model_dump() for source in self.sources()], self._contents, choices]
         return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:24]
 

@@ -8,10 +8,10 @@ from forensics.case.database import Database, sql_text
 from forensics.config.errors import ForensicsError
 from forensics.ingest.columns.staging import Staged, Value
 from forensics.ingest.columns.values import present
+from forensics.ingest.earlier import SOURCE_BITS
 from forensics.ingest.fields.names import TableName
 from forensics.ingest.formats.raw_table import KEPT_RAW_CHARS, Rejected
 
-_SOURCE_BITS = 40
 _REJECTED = '[{"row": "BIGINT", "place": "VARCHAR", "reason": "VARCHAR", "raw": "VARCHAR"}]'
 _REJECTED_AT_ONCE = 100_000
 
@@ -23,6 +23,9 @@ class RowCounts:
     db: Database
     table: TableName
     is_strict: bool
+    first_source: int = 0  # those before it came with the case, and count as one export
+    exports: int = 1
+    is_addition: bool = False  # there are both earlier rows and new ones
     skipped: int = 0
     rejected: int = 0
     warnings: list[str] = field(default_factory=list)
@@ -96,7 +99,7 @@ class RowCounts:
 
 def typed_rows(staged: Staged, source: int, columns: dict[str, str], kept: str, part: int = 0) -> str:
     """A query of `columns` and of each row's place: source, source_row and `seq`, which rises through all sources."""
-    seq = f"{(source << _SOURCE_BITS) + part} + 2 * r.rowid"
+    seq = f"{(source << SOURCE_BITS) + part} + 2 * r.rowid"
     place = {"source": str(source), "source_row": staged.row_number, "seq": seq}
     listed = ", ".join(f'{sql} AS "{name}"' for name, sql in (place | columns).items())
     return f"SELECT {listed} FROM {staged.name} r WHERE {kept}"

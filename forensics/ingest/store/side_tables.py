@@ -11,13 +11,16 @@ from forensics.ingest.store.snapshots import with_estimated_dates
 _OWNER = ("tenant_id", "user_id", "conversation_id")
 
 
-def write_side_table(counts: RowCounts, sources: int, options: LoadOptions) -> int:
-    """From the view `typed_<table>`. Returns the number of source rows loaded."""
+def write_side_table(counts: RowCounts, options: LoadOptions, *, is_rebuilt: bool) -> int:
+    """From the view `typed_<table>`, or from `logged_requests`. Returns the number of source rows loaded."""
     db, table = counts.db, counts.table
-    same = [f'"{name}"' for name in FIELDS[table] if name not in ("id", "time_of_day", "items")]
-    same += ["listed_at"] if table == "ledger" else []
-    rows = without_copies(counts, f"typed_{table}", same, several_sources=sources > 1)
-    rows = _linked(counts, rows)
+    if table == "requests":
+        rows = _owned_requests(counts, is_rebuilt=is_rebuilt)
+    else:
+        same = [f'"{name}"' for name in FIELDS[table] if name not in ("id", "time_of_day", "items")]
+        same += ["listed_at"] if table == "ledger" else []
+        # Linked first, since rows that came with the case have had their user filled in.
+        rows = without_copies(counts, _linked(counts, f"typed_{table}"), same)
     if options.sample_users is not None:
         counts.skip_unless(rows, "person IS NOT NULL", f"{table}_sampled")
         rows = f"{table}_sampled"
@@ -30,9 +33,7 @@ def write_side_table(counts: RowCounts, sources: int, options: LoadOptions) -> i
     places = f"SELECT row_number() OVER () - 1 AS key, seq FROM (SELECT seq FROM {rows} ORDER BY {order})"
     if table == "requests":
         from forensics.case.request_items import store_requests
-        from forensics.case.request_parsing import parse_requests
 
-        parse_requests(db, rows)
         store_requests(db, rows, places)
     else:
         store_in_order(db, table, rows, places, list(TABLES[table]), f"Storing the {table}")
@@ -42,6 +43,33 @@ def write_side_table(counts: RowCounts, sources: int, options: LoadOptions) -> i
             f"analysed. If they should fit, check --map {table}.user_id=COLUMN."
         )
     return loaded
+
+
+def _owned_requests(counts: RowCounts, *, is_rebuilt: bool) -> str:
+    """Their ids stay as logged, so that the same request is recognised in a later export."""
+    from forensics.ingest.store.text_owners import link_by_text
+
+    db = counts.db
+    if is_rebuilt:
+        same_owner = " AND ".join(f"served.{name} IS NOT DISTINCT FROM s.{name}" for name in _OWNER)
+        owners = f"(SELECT seq, person, stream, 'rebuilt' AS linked_by, turn_id FROM served JOIN stream_list s ON {same_owner})"
+    else:
+        owners = f"(SELECT seq, person, stream, linked_by, NULL AS turn_id FROM {_linked(counts, 'logged_requests')})"
+    db.rows(
+        f"""CREATE TABLE owned_requests AS SELECT * EXCLUDE (turn_id) REPLACE (coalesce(message_id, turn_id) AS message_id)
+        FROM logged_requests LEFT JOIN {owners} USING (seq)"""
+    )
+    if not is_rebuilt:
+        link_by_text(db)
+    [(total, linked, by_text)] = db.rows(
+        "SELECT count(*), count(person), count(*) FILTER (linked_by = 'text') FROM owned_requests"
+    )
+    if by_text:
+        counts.warnings.append(
+            f"Of {total:,} requests, {by_text:,} were matched to a user's messages by their text, since their ids fit "
+            f"none, and {linked - by_text:,} by their ids."
+        )
+    return "owned_requests"
 
 
 def _linked(counts: RowCounts, rows: str) -> str:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.written_times import AmbiguousDateError
+from forensics.ingest.options import AmbiguousDateError
 from tests.ingest.loading import HEADER, load
 
 MOMENT = "2026-07-14 23:39:05"

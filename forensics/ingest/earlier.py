@@ -1,0 +1,98 @@
+"""What a case already holds, read as one more source, so that adding to it is the same work as loading everything."""
+
+from dataclasses import dataclass, field, replace
+
+from forensics.case.database import Database
+from forensics.case.info import CaseInfo, SourceInfo, TableCounts
+from forensics.case.schema import TABLES
+from forensics.config.errors import ForensicsError
+from forensics.ingest.options import LoadOptions
+
+SOURCE_BITS = 40  # a row's `seq` has its source above these
+
+
+def with_earlier_choices(options: LoadOptions, info: CaseInfo) -> LoadOptions:
+    """An addition is read as the case's first export was, unless the options say otherwise."""
+    if options.sample_users not in (None, info.sample_share):
+        raise ForensicsError("An addition has the same sample of users as its case. Leave out --sample-users.")
+    return replace(
+        options.over(**info.choices.model_dump(exclude={"table"}), timezone=info.timezone),
+        sample_users=info.sample_share,
+        name=options.name or info.name,
+    )
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The tables that are carried over from the evidence attached as `earlier`. Their sources come first."""
+
+    db: Database
+    info: CaseInfo | None = None
+    tables: dict[str, TableCounts] = field(default_factory=dict)
+
+    @property
+    def sources(self) -> list[SourceInfo]:
+        return [source for source in self.info.sources if source.table in self.tables] if self.info else []
+
+    @property
+    def extra_columns(self) -> list[str]:
+        return self.info.extra_columns if self.info and "messages" in self.tables else []
+
+    @property
+    def warnings(self) -> list[str]:
+        """Those about its files. The others are about the whole, and are found again."""
+        names = tuple(source.name for source in self.sources)
+        return [text for text in self.info.warnings if text.startswith(names)] if self.info else []
+
+    def copy_rejected(self) -> None:
+        for table in self.tables:
+            self.db.rows(
+                f"""INSERT INTO evidence.rejected SELECT * REPLACE ({self._source()} AS source)
+                FROM earlier.rejected WHERE table_name = '{table}'"""
+            )
+
+    def rows(self, table: str) -> str:
+        """A query like that of a source's typed rows, with what the load had worked out left open again."""
+        if table == "messages":
+            self.db.rows(
+                """CREATE VIEW earlier_messages AS
+                SELECT * EXCLUDE (stream) REPLACE (CASE WHEN NOT time_estimated THEN created_at END AS created_at,
+                    false AS time_estimated), split AS shares_row FROM (
+                    SELECT * EXCLUDE (pause_us, tiebreak), true AS active FROM earlier.messages UNION ALL BY NAME
+                    SELECT *, -1 - rowid AS key, false AS active, true AS has_id, false AS split FROM earlier.branches
+                ) LEFT JOIN (
+                    SELECT stream, tenant_id, user_id, conversation_id, keeps_order AS in_order FROM earlier.streams
+                ) USING (stream)"""
+            )
+        else:
+            self.db.rows(f"CREATE VIEW earlier_{table} AS {self._side_rows(table)}")
+        self.db.rows(
+            f"""CREATE TABLE earlier_{table}_places AS
+            SELECT key, ({self._source()}::BIGINT << {SOURCE_BITS}) + row_number() OVER (ORDER BY source, source_row, key)
+                AS seq FROM earlier_{table}"""
+        )
+        return f"""SELECT * EXCLUDE (key) REPLACE ({self._source()} AS source)
+            FROM earlier_{table} JOIN earlier_{table}_places USING (key)"""
+
+    def _side_rows(self, table: str) -> str:
+        worked_out = ("person", "stream", "time_basis", "linked_by")
+        columns = {name: f'"{name}"' for name in TABLES[table] if name not in worked_out}
+        with_ids = [number for number, source in enumerate(self._all_sources()) if "id" in source.mapping]
+        columns |= {"has_id": f"source IN {[-1, *with_ids]}", "shares_row": "false"}
+        if table == "ledger":
+            columns["created_at"] = "CASE WHEN time_basis = 'recorded' THEN created_at END"
+            columns["shares_row"] = "listed_at IS NOT NULL"
+        elif table == "requests":
+            columns["message_id"] = "if(linked_by = 'rebuilt' AND suffix(message_id, ':q'), NULL, message_id)"
+        else:
+            columns["id"] = "source_row::VARCHAR"
+        listed = ", ".join(f'{sql} AS "{name}"' for name, sql in columns.items())
+        return f"SELECT {listed} FROM earlier.{table}"
+
+    def _all_sources(self) -> list[SourceInfo]:
+        return self.info.sources if self.info else []
+
+    def _source(self) -> str:
+        """SQL for a source's number among those that are carried over."""
+        kept = [number for number, source in enumerate(self._all_sources()) if source.table in self.tables]
+        return f"(list_position({kept}, source) - 1)"

@@ -1,0 +1,151 @@
+"""From staged tables, and what a case held before, to the tables of its evidence."""
+
+from forensics.case.building import Building
+from forensics.case.database import Database
+from forensics.case.info import CaseInfo, Choices, TableCounts
+from forensics.config.errors import ForensicsError
+from forensics.config.progress import report_progress
+from forensics.ingest.columns.mapping import Plan
+from forensics.ingest.columns.staging import Staged
+from forensics.ingest.earlier import Earlier
+from forensics.ingest.fields.names import FIELDS, OPTIONAL_MESSAGE_FIELDS, TableName
+from forensics.ingest.options import LoadOptions
+from forensics.ingest.store.message_rows import message_rows
+from forensics.ingest.store.messages import write_messages
+from forensics.ingest.store.provenance import Provenance
+from forensics.ingest.store.row_counts import RowCounts
+from forensics.ingest.store.side_rows import side_rows
+from forensics.ingest.store.side_tables import write_side_table
+
+Tables = dict[int, tuple[Staged, Plan]]  # by the number of the source
+
+# A view copies no text, but is planned again by every query, which for many small files costs more than the copy.
+_MOST_IN_VIEW = 20
+_UNTIMED = (
+    "The messages have no times, so whatever needs time has no evidence. "
+    "If a column holds them, name it with --map created_at=COLUMN."
+)
+
+
+def write_evidence(work: Building, tables: Tables, earlier: Earlier, options: LoadOptions) -> CaseInfo:
+    db, provenance = work.db, Provenance(list(tables.values()))
+    of_messages = {source: staged for source, (staged, plan) in tables.items() if plan.table == "messages"}
+    unmapped = (name for source in of_messages for name in tables[source][1].unmapped)
+    extras = list(dict.fromkeys([*earlier.extra_columns, *unmapped]))
+    work.create_tables(len(extras))
+    earlier.copy_rejected()
+    row_counts = {name: counts for name in FIELDS if (counts := _typed(name, tables, earlier, extras, options))}
+    warnings = [warning for staged, _ in tables.values() for warning in staged.raw.warnings + staged.warnings]
+
+    mappings = [(each.table, each.mapping) for each in (*earlier.sources, *(plan for _, plan in tables.values()))]
+    fields = {field for table, mapping in mappings if table == "messages" for field in mapping}
+    if is_rebuilt := "messages" not in row_counts:
+        from forensics.ingest.store.rebuilt import REBUILT_FIELDS, rebuild_messages
+
+        warnings += rebuild_messages(db)
+        fields, row_counts = REBUILT_FIELDS, {"messages": RowCounts(db, "messages", options.strict)} | row_counts
+    totals: dict[str, TableCounts] = {}
+    for name, counts in row_counts.items():
+        if name != "messages":
+            loaded = write_side_table(counts, options, is_rebuilt=is_rebuilt)
+        elif not (loaded := write_messages(counts, of_messages, fields, len(extras), options)):
+            raise _nothing_loaded(db, tables, of_messages)
+        totals[name] = TableCounts(
+            read=loaded + counts.skipped + counts.rejected,
+            loaded=loaded,
+            skipped=counts.skipped,
+            rejected=counts.rejected,
+            mapping=next((mapping for table, mapping in mappings if table == name), {}),
+        )
+        warnings += counts.warnings
+
+    [(message_count, has_times)] = db.rows("SELECT count(*), count(created_at) > 0 FROM evidence.messages")
+    sources = earlier.sources + provenance.sources()
+    date_order = options.date_order or next((staged.date_order for staged in of_messages.values()), None)
+    return CaseInfo(
+        name=options.name or next((each for each in sources if each.table == "messages"), sources[0]).name,
+        evidence_id=provenance.evidence_id(options, earlier),
+        sources=sources,
+        tables=totals,
+        warnings=list(
+            dict.fromkeys(_rejections(db, tables) + earlier.warnings + warnings + [_UNTIMED] * (not has_times))
+        ),
+        message_count=message_count,
+        has_times=has_times,
+        id_type=db.value("SELECT max(id_type) FROM evidence.streams"),  # the least orderly sorts last
+        message_fields=[
+            name
+            for name in OPTIONAL_MESSAGE_FIELDS
+            if name in fields and db.rows(f"SELECT 1 FROM typed_messages WHERE {name} IS NOT NULL LIMIT 1")
+        ],
+        extra_columns=extras,
+        request_columns=work.request_columns(),
+        request_links=work.request_links(),
+        rebuilt=is_rebuilt,
+        ledger_kinds=[kind for (kind,) in db.rows("SELECT DISTINCT kind FROM evidence.ledger ORDER BY 1")],
+        timezone=options.timezone,
+        sample_share=options.sample_users,
+        choices=Choices.model_validate(vars(options) | {"date_order": date_order}),
+    )
+
+
+def _typed(
+    table: TableName, tables: Tables, earlier: Earlier, extras: list[str], options: LoadOptions
+) -> RowCounts | None:
+    """Make `typed_messages`, `typed_ledger` or the like, from every source of that table, if it has any."""
+    db, name = earlier.db, f"typed_{table}"
+    counts = RowCounts(db, table, options.strict, first_source=len(earlier.sources))
+    queries = []
+    for done, (source, (staged, plan)) in enumerate(tables.items()):
+        if plan.table == table:
+            report_progress("Checking every row", done / len(tables))
+            if table == "messages":
+                queries.append(message_rows(staged, source, plan, extras, counts, options))
+            else:
+                queries.append(side_rows(staged, source, plan, counts, options))
+    has_new = bool(queries)
+    if before := earlier.tables.get(table):
+        queries.append(earlier.rows(table))
+        counts.skipped += before.skipped
+        counts.rejected += before.rejected
+    if not queries:
+        return None
+    counts.exports, counts.is_addition = len(queries), has_new and before is not None
+    if len(queries) <= _MOST_IN_VIEW:
+        db.rows(f"CREATE VIEW {name} AS {' UNION ALL BY NAME '.join(queries)}")
+    else:
+        db.rows(f"CREATE TABLE {name} AS FROM ({queries[0]} UNION ALL BY NAME {queries[-1]}) LIMIT 0")
+        for done, query in enumerate(queries):
+            report_progress("Joining the files", done / len(queries))
+            db.rows(f"INSERT INTO {name} BY NAME {query}")
+    if table == "requests":
+        from forensics.ingest.store.logged import read_requests
+
+        read_requests(counts, has_new=has_new, has_earlier=before is not None)
+    return counts
+
+
+def _rejections(db: Database, tables: Tables) -> list[str]:
+    found = db.rows(
+        f"""SELECT source, count(*), arg_min(place, source_row), arg_min(reason, source_row)
+        FROM evidence.rejected WHERE source >= {min(tables)} GROUP BY source ORDER BY source"""
+    )
+    sentences = []
+    for source, count, place, reason in found:
+        how_many = "1 row was rejected," if count == 1 else f"{count:,} rows were rejected, the first"
+        sentences.append(f"{tables[source][0].raw.label}: {how_many} at {place}: {reason.rstrip('.')}.")
+    return sentences
+
+
+def _nothing_loaded(db: Database, tables: Tables, of_messages: dict[int, Staged]) -> ForensicsError:
+    if rejections := _rejections(db, tables):
+        return ForensicsError(
+            f"No message could be loaded. {rejections[0]} Correct the file, or the columns with --map."
+        )
+    label = tables[min(of_messages or tables)][0].raw.label
+    if not of_messages:
+        return ForensicsError(
+            f"There are no messages to load: no request in {label} holds a user's message. Add an export of the "
+            "messages, or name the column of what was sent with --map requests.messages=COLUMN."
+        )
+    return ForensicsError(f"{label} holds no messages: it has column names but no rows. Export it again.")

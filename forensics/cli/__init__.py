@@ -14,7 +14,7 @@ from forensics.config.errors import CrashedCheckError, ForensicsError
 # Each is the function of that name in the module of that name.
 COMMANDS = (
     *("ui", "load", "sessions", "compare", "scan", "sweep", "backfill"),
-    *("context", "trace", "probes", "replay", "sql"),
+    *("context", "trace", "probes", "replay", "record", "sql"),
 )
 BAD_INPUT, CHECK_CRASHED = 2, 3
 

@@ -18,8 +18,10 @@ _ZIP, _GZIP, _OLD_EXCEL = (b"PK\3\4", b"PK\5\6"), b"\x1f\x8b", b"\xd0\xcf\x11\xe
 _UNREADABLE = {
     rb"PGDMP": "a pg_dump in the custom format. Make it plain with: pg_restore -f dump.sql FILE",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "an archive other than gzip or ZIP. Unpack it",
+    rb"\x37\x7f\x06[\x82\x83]": "the log of a SQLite database. Unpack it beside its database",
     rb".{257}ustar *\0": "a tar archive. Unpack it",
 }
+_SQLITE_COMPANION = re.compile(r"(.+)-(wal|shm)\.gz")
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SQL = re.compile(
@@ -50,10 +52,14 @@ def _read_url(source: str, context: LoadContext) -> Iterator[RawTable]:
 
 
 def _read_path(path: Path, context: LoadContext) -> Iterator[RawTable]:
+    if not path.is_file() and path.parts[:1] and path.parts[0].startswith("file:"):  # Prisma's URL of a SQLite file
+        path = Path(str(path).removeprefix("file:").partition("?")[0])
     if not path.is_file():
         # A URL that lost a slash is a path, and may still hold a password.
         shown = re.sub(r":.*@", ":***@", str(path))
         raise ForensicsError(f"There is no file or folder {shown}. Check the path.")
+    if (companion := _SQLITE_COMPANION.fullmatch(path.name)) and path.with_name(f"{companion[1]}.gz").is_file():
+        return  # it is read with its database
     origin = Origin(path.name.encode(errors="replace").decode(), path)
     yield from _read_file(path, origin, context, Unpacking(path, origin.name, context.scratch), 0)
 
@@ -115,7 +121,7 @@ def _read_zip(path: Path, origin: Origin, context: LoadContext, unpacking: Unpac
 
 def _read_database(path: Path, start: bytes, origin: Origin, context: LoadContext) -> Iterator[RawTable]:
     if start.startswith(b"SQLite"):
-        from forensics.ingest.formats.database.reader import read_sqlite as read
+        from forensics.ingest.formats.database.sqlite_file import read_sqlite as read
     else:
         from forensics.ingest.formats.database.duckdb_file import read_duckdb as read
     return chosen_tables(read(path, origin, context), origin.name, context)

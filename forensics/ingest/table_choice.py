@@ -15,6 +15,15 @@ from forensics.ingest.reshaping.shapes import product_of, reshaped
 
 _ABOUT_CHAT = re.compile("message|chat|conversation|dialog|transcript|turn|exchange|history", re.IGNORECASE)
 _LISTED = 30
+_NOT_LIVE = re.compile("stag|test|dev|demo|old|backup|bak|copy|tmp|archive|shadow", re.IGNORECASE)
+
+
+class TableChoiceError(ForensicsError):
+    """The person must say which of `tables` holds the messages."""
+
+    def __init__(self, message: str, tables: list[RawTable]) -> None:
+        super().__init__(message)
+        self.tables = [table.source_table for table in tables if table.source_table]
 
 
 def chosen_tables(
@@ -46,7 +55,9 @@ def _named(tables: list[RawTable], name: str, context: LoadContext) -> RawTable:
     )
     if len(found) != 1:
         problem = "more than one table" if found else "no table"
-        raise ForensicsError(f"{name} has {problem} called {wanted!r}. Choose from {_listed(found or tables)}.")
+        raise TableChoiceError(
+            f"{name} has {problem} called {wanted!r}. Choose from {_listed(found or tables)}.", tables
+        )
     return found[0]
 
 
@@ -62,6 +73,13 @@ def _likely(tables: list[RawTable], name: str, context: LoadContext, is_json: bo
         best = max(map(_rank, chats), default=0)
         chosen = [] if products else [table for table in chats if _rank(table) == best]
         chats = [table for table in chats if products or _rank(table) < best]
+    # Two databases in one dump, or a schema for each customer, number their users alike and must not be merged.
+    holders = [table for table, _ in products] or chosen
+    live = min(map(_schema, holders), key=lambda schema: (bool(schema), bool(_NOT_LIVE.search(schema))), default="")
+    apart = set(map(_schema, holders)) - {live}
+    chats += [table for table in holders if _schema(table) in apart]
+    products = [(table, product) for table, product in products if _schema(table) not in apart]
+    chosen, sides = ([table for table in group if _schema(table) not in apart] for group in (chosen, sides))
     found: list[RawTable] = []
 
     def read() -> Iterator[RawTable]:
@@ -79,9 +97,10 @@ def _likely(tables: list[RawTable], name: str, context: LoadContext, is_json: bo
         found.append(table)
         yield table
     if not found:
-        raise ForensicsError(
+        raise TableChoiceError(
             f"{name} holds no {context.expected or 'conversation'} that can be recognised. Its tables are "
-            f"{_listed(tables)}. If one of them is it, name it with --table."
+            f"{_listed(tables)}. If one of them is it, name it with --table.",
+            tables,
         )
     if chats:
         found[0].warnings.append(f"{name}: not loaded, though they may hold messages: {_listed(chats)}. See --table.")
@@ -95,6 +114,10 @@ def _kind(table: RawTable, context: LoadContext) -> str | None:
     # Many apps have a table of jobs or requests that has nothing to do with any conversation.
     is_owned = owner_columns(table.columns, context) or "messageid" in map(squashed, table.columns)
     return kind if kind == "messages" or is_owned else None
+
+
+def _schema(table: RawTable) -> str:
+    return (table.source_table or "").rpartition(".")[0] if table.database else ""
 
 
 def _rank(table: RawTable) -> int:

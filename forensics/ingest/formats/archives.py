@@ -50,6 +50,12 @@ class Unpacking:
         target = self._new_path(PurePosixPath(name.lower().removesuffix(".gz")))
         with _refusing_damage(name), gzip.open(path) as packed:
             self._copy(packed, target)
+        # A SQLite file's latest rows may be in the log beside it, packed or not.
+        for ending, opener in (("-wal.gz", gzip.open), ("-wal", open)):
+            if (log := path.with_name(path.name.removesuffix(".gz") + ending)).is_file():
+                with _refusing_damage(log.name), opener(log, "rb") as packed:
+                    self._copy(packed, Path(f"{target}-wal"))
+                break
         return target
 
     def unzip(self, path: Path, name: str) -> Iterator[tuple[str, Path]]:

@@ -85,6 +85,9 @@ class RawTable:
     product: str | None = None
     table: TableName | None = None
     mapping: dict[str, str] = field(default_factory=dict)
+    # A column to the table and key that it is declared to refer to. Known once the rows have been read.
+    foreign_keys: dict[str, tuple[str, str]] = field(default_factory=dict)
+    joins: dict[str, str] = field(default_factory=dict)  # the columns that were followed, each to its TABLE.KEY
     # Every table of its database or dump, by name. Each call gives a copy that has not been read.
     database: Mapping[str, Callable[[], "RawTable"]] = field(default_factory=dict)
 

@@ -1,5 +1,6 @@
 """DuckDB files, opened read-only and cut off from every other file, since a view or a query could name one."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -21,9 +22,11 @@ _NESTED = {"list", "array", "struct", "map"}
 def read_duckdb(path: Path, origin: Origin, context: LoadContext) -> list[RawTable]:
     """The query's result, or every table. None of them is read until its batches are."""
     database: dict[str, Callable[[], RawTable]] = {}
+    foreign_keys: dict[str | None, dict[str, tuple[str, str]]] = defaultdict(dict)
 
     def table(name: str | None, query: str, columns: list[str]) -> RawTable:
         raw = RawTable(origin=origin, source_table=name, columns=list(columns), database=database)
+        raw.foreign_keys = foreign_keys[name]
         raw.batches = _batches(path, query, raw, context)
         return raw
 
@@ -37,10 +40,21 @@ def read_duckdb(path: Path, origin: Origin, context: LoadContext) -> list[RawTab
             GROUP BY ALL ORDER BY ALL""",
             {"views": bool(context.options.table)},
         ).fetchall()
+        keys = cursor.execute(
+            """SELECT schema_name, table_name, constraint_column_names[1], referenced_table, referenced_column_names[1]
+            FROM duckdb_constraints()
+            WHERE database_name = 'evidence' AND constraint_type = 'FOREIGN KEY' AND len(constraint_column_names) = 1"""
+        ).fetchall()
+    for schema, name, column, other, key in keys:
+        foreign_keys[_full_name(schema, name)][column] = (_full_name(schema, other), key)
     for schema, name, columns in listed:
-        full = name if schema == "main" else f"{schema}.{name}"
+        full = _full_name(schema, name)
         database[full] = partial(table, full, f"FROM {sql_name(schema)}.{sql_name(name)}", columns)
     return [reopen() for reopen in database.values()]
+
+
+def _full_name(schema: str, name: str) -> str:
+    return name if schema == "main" else f"{schema}.{name}"
 
 
 def _batches(path: Path, query: str, table: RawTable, context: LoadContext) -> Iterator[pa.RecordBatch]:

@@ -1,5 +1,6 @@
 """Rows from PostgreSQL through COPY, several times faster than fetching them, and as the server itself spells them."""
 
+import re
 import selectors
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -7,6 +8,7 @@ from threading import Event
 from typing import Any
 
 import pyarrow as pa
+import sqlalchemy as sa
 from psycopg import errors, pq
 
 from forensics.ingest.formats.limits import MAX_RECORD_BYTES
@@ -16,6 +18,23 @@ from forensics.ingest.formats.text_window import TooLargeError
 
 _BLOCK_BYTES = 4 * 2**20
 _PATIENCE_S = 0.25
+
+
+def hidden_rows(connection: sa.Connection, query: str, quoted: str | None, label: str) -> list[str]:
+    """A warning if row-level security decides what this account sees of the table, or of one that the query names."""
+    guarded = connection.execute(
+        sa.text(
+            """SELECT relname, oid = to_regclass(:quoted) FROM pg_class
+            WHERE CASE WHEN relrowsecurity THEN row_security_active(oid) END"""
+        ),
+        {"quoted": quoted},
+    )
+    return [
+        f"{label}: row-level security on {name!r} may hide rows from this account, and missing rows can look like "
+        "faults. Read it as the table's owner, or with an account that has BYPASSRLS."
+        for name, is_it in guarded
+        if (is_it if quoted else re.search(rf"\b{re.escape(name)}\b", query, re.IGNORECASE))
+    ]
 
 
 def copied_batches(

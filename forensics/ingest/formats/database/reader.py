@@ -1,10 +1,10 @@
-"""SQLite files and live databases, through SQLAlchemy: streamed, in read-only transactions that are never committed."""
+"""Databases, through SQLAlchemy: streamed, in read-only transactions that are never committed."""
 
-import sqlite3
+import re
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -13,8 +13,10 @@ import sqlalchemy as sa
 
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
+from forensics.ingest.fields.tables import find_column
 from forensics.ingest.formats.database.cells import distinct_names, text_column
-from forensics.ingest.formats.database.url import create_engine, public_name, without_secrets
+from forensics.ingest.formats.database.url import create_engine, named_schema, public_name, without_secrets
+from forensics.ingest.formats.headers import sql_name
 from forensics.ingest.formats.limits import MAX_RECORD_BYTES
 from forensics.ingest.formats.raw_table import BATCH_CHARS, BATCH_ROWS, LoadContext, Origin, RawTable, numbered_batch
 from forensics.ingest.formats.text_window import TooLargeError
@@ -42,29 +44,14 @@ _MYSQL_TIMESTAMP, _MYSQL_BIT = 7, 16
 
 
 def read_server(url: sa.URL, context: LoadContext) -> list[RawTable]:
-    return _Database(create_engine(url), Origin(public_name(url)), context).tables()
+    return SourceDatabase(create_engine(url), Origin(public_name(url)), context, named_schema(url)).tables()
 
 
-def read_sqlite(path: Path, origin: Origin, context: LoadContext) -> list[RawTable]:
-    with path.open("rb") as file:
-        keeps_log = file.read(20)[18:] == b"\2\2"
-    # Even to read it, SQLite would leave two new files beside a database that keeps a log and has been closed.
-    closed = keeps_log and not Path(f"{path.resolve()}-wal").exists()
-
-    def connect() -> sqlite3.Connection:
-        address = f"{path.resolve().as_uri()}?mode=ro&immutable={int(closed)}"
-        connection = sqlite3.connect(address, uri=True, check_same_thread=False)
-        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_RECORD_BYTES)
-        return connection
-
-    return _Database(sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool), origin, context).tables()
-
-
-class _Database:
-    def __init__(self, engine: sa.Engine, origin: Origin, context: LoadContext) -> None:
+class SourceDatabase:
+    def __init__(self, engine: sa.Engine, origin: Origin, context: LoadContext, schema: str | None = None) -> None:
         self._engine, self._origin, self._options = engine, origin, context.options
         self._dialect = engine.dialect.name
+        self._schema = schema if self._dialect == "postgresql" else None
         self._tables: dict[str, Callable[[], RawTable]] = {}
 
     def tables(self) -> list[RawTable]:
@@ -73,12 +60,8 @@ class _Database:
             if query := (self._options.query or "").strip().rstrip("; \t\r\n"):
                 return [self._table(None, query, [])]
             inspector = sa.inspect(connection)
-            schemas: list[str | None] = [None]
-            if self._dialect == "postgresql":
-                others = set(inspector.get_schema_names()) - _SYSTEM_SCHEMAS - {inspector.default_schema_name}
-                schemas += sorted(others)
             quote = self._engine.dialect.identifier_preparer.quote_identifier
-            for schema in schemas:
+            for schema in self._schemas(inspector):
                 views = inspector.get_view_names(schema) if self._options.table else []
                 for name in [*inspector.get_table_names(schema), *views]:
                     parts = [schema, name] if schema else [name]
@@ -89,6 +72,17 @@ class _Database:
                     full = ".".join(parts)
                     self._tables[full] = partial(self._table, full, f"SELECT * FROM {quoted}", columns, quoted)
             return [reopen() for reopen in self._tables.values()]
+
+    def _schemas(self, inspector: sa.Inspector) -> list[str | None]:
+        """The default one is None. One that the URL names stands in for all others that may hold the app's tables."""
+        if self._dialect != "postgresql":
+            return [None]
+        names, default = sorted(set(inspector.get_schema_names()) - _SYSTEM_SCHEMAS), inspector.default_schema_name
+        if self._schema and self._schema not in names:
+            raise ForensicsError(f"{self._origin.name} has no schema {self._schema!r}. Choose from {', '.join(names)}.")
+        if self._schema and "." not in (self._options.table or ""):
+            return [None]
+        return [None, *(name for name in names if name != (self._schema or default))]
 
     def _columns(self, connection: sa.Connection, quoted: str) -> list[str]:
         """None for a table that this account may not read, which matters only if it is asked for."""
@@ -118,9 +112,12 @@ class _Database:
             def progress() -> None:
                 report_progress(_STEP, min(done / expected, 1.0) if expected > 0 else None)
 
+            if table.source_table:
+                table.foreign_keys.update(self._foreign_keys(connection, table.source_table))
             if self._dialect == "postgresql":
-                from forensics.ingest.formats.database.postgresql import copied_batches
+                from forensics.ingest.formats.database.postgresql import copied_batches, hidden_rows
 
+                table.warnings += hidden_rows(connection, query, quoted, table.label)
                 described = connection.exec_driver_sql(f"SELECT * FROM ({query}\n) AS described LIMIT 0")
                 table.columns[:] = distinct_names(described.keys())
                 batches = copied_batches(connection.connection.driver_connection, query, table, progress)
@@ -132,6 +129,16 @@ class _Database:
                     progress()
                     yield batch
         pa.default_memory_pool().release_unused()  # before the sort, which is the load's peak
+
+    def _foreign_keys(self, connection: sa.Connection, name: str) -> Iterator[tuple[str, tuple[str, str]]]:
+        schema, _, bare = name.rpartition(".") if self._dialect == "postgresql" else ("", "", name)
+        # Views and odd definitions cannot be inspected, and their columns' names may still show the way.
+        with suppress(sa.exc.NoSuchTableError, NotImplementedError), warnings.catch_warnings(action="ignore"):
+            for key in sa.inspect(connection).get_foreign_keys(bare, schema or None):
+                other = ".".join(filter(None, [key["referred_schema"], key["referred_table"]]))
+                other = find_column(other, list(self._tables)) or other
+                if len(key["constrained_columns"]) == 1:
+                    yield key["constrained_columns"][0], (other, "".join(key["referred_columns"]))
 
     def _fetched_batches(self, connection: sa.Connection, query: str, table: RawTable) -> Generator[pa.RecordBatch]:
         driver: Any = connection.connection.driver_connection
@@ -165,6 +172,8 @@ class _Database:
     def _begin(self, connection: sa.Connection) -> None:
         for statement in _SESSION.get(self._dialect, []):
             connection.exec_driver_sql(statement)
+        if self._schema:
+            connection.exec_driver_sql(f"SET LOCAL search_path = {sql_name(self._schema)}")
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
@@ -189,7 +198,11 @@ class _Database:
         cause = getattr(error, "orig", None) or error
         message = str(cause.args[-1] if cause.args and isinstance(cause.args[-1], str) else cause)
         message = without_secrets(message, self._engine.url).strip().partition("\n")[0].rstrip(".")
-        if self._options.query and connected:
+        if getattr(cause, "sqlite_errorname", None) == "SQLITE_TOOBIG":
+            return TooLargeError(self._origin.name)
+        if not connected and re.search(r"\bSSL\b|\bTLS\b|certificate", message):
+            cure = "Check that the server offers TLS, and name its authority's certificate with sslrootcert=FILE."
+        elif self._options.query and connected:
             cure = "Check the query: it must be one SELECT, and nothing can be written."
         elif self._dialect == "sqlite":
             cure = "If the file is damaged or in use, copy it again with: sqlite3 FILE '.backup COPY'"

@@ -6,6 +6,7 @@ from urllib.parse import quote
 import sqlalchemy as sa
 
 from forensics.config.errors import ForensicsError
+from forensics.ingest.formats.database.url_options import mysql_options, postgresql_options
 
 # An app's own URL may name any driver, async ones too. The database is the same through ours.
 _DRIVERS = {
@@ -15,12 +16,15 @@ _DRIVERS = {
     "mariadb": "mysql+pymysql",
 }
 _CONNECT_TIMEOUT_S = "15"
+# What is copied along with a URL, from a .env file or a provider's "connect" page.
+_WRAPPING = re.compile(r"""\s*(?:(?:export +)?\w+ *= *|psql +)?(["']?)(?:jdbc:)?(\w[\w+]*://.*?)\1;?\s*""", re.DOTALL)
+_SCHEMA_OPTIONS = ("schema", "currentSchema", "search_path")
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|key|odbc_connect", re.IGNORECASE)
 
 
 def parse_url(source: str) -> sa.URL:
     try:
-        url = sa.make_url(source.strip())
+        url = sa.make_url(wrapped[2] if (wrapped := _WRAPPING.fullmatch(source)) else source)
     except (sa.exc.ArgumentError, ValueError):
         url = None
     # An @ in the password would push the rest of it into the host's name, and so into an error.
@@ -29,9 +33,17 @@ def parse_url(source: str) -> sa.URL:
             "The database URL cannot be read. Write it like postgresql://USER:PASSWORD@HOST:5432/DATABASE, "
             "with %40 for any @ in the password."
         )
-    if driver := _DRIVERS.get(url.get_backend_name()):
-        return url.set(drivername=driver, query={"connect_timeout": _CONNECT_TIMEOUT_S, **url.query})
-    return url
+    if url.get_backend_name() == "prisma":
+        raise ForensicsError("This URL leads to Prisma Accelerate and not to the database. Give its direct URL.")
+    if url.password == "[YOUR-PASSWORD]":
+        raise ForensicsError("The URL still says [YOUR-PASSWORD]. Put the database's password there, without brackets.")
+    return url.set(drivername=_DRIVERS.get(url.get_backend_name(), url.drivername))
+
+
+def named_schema(url: sa.URL) -> str | None:
+    """The PostgreSQL schema in which the app keeps its tables."""
+    named = (value for option in _SCHEMA_OPTIONS for value in url.normalized_query.get(option, ()))
+    return next(named, "").partition(",")[0].strip() or None
 
 
 def public_name(url: sa.URL) -> str:
@@ -48,11 +60,26 @@ def without_secrets(text: str, url: sa.URL) -> str:
 def create_engine(url: sa.URL) -> sa.Engine:
     backend = url.get_backend_name()
     try:
-        return sa.create_engine(url, poolclass=sa.NullPool)
+        if backend not in _DRIVERS:
+            return sa.create_engine(url, poolclass=sa.NullPool)
+        given = dict(url.difference_update_query(_SCHEMA_OPTIONS).normalized_query)
+        # A pooler such as PgBouncer may send each transaction to another session, which lacks a prepared statement.
+        options, arguments = (
+            mysql_options(given) if backend == "mysql" else (postgresql_options(given), {"prepare_threshold": None})
+        )
+        query = {name: values if values[1:] else values[0] for name, values in options.items()}
+        url = url.set(query={"connect_timeout": _CONNECT_TIMEOUT_S, **query})
+        return sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments)
     except (ImportError, sa.exc.NoSuchModuleError):
-        if backend in _DRIVERS:
-            cure = f"pip install 'conversation-forensics[{backend}]'"
-            raise ForensicsError(f"Reading from {backend} needs the `{backend}` extra: {cure}") from None
-        raise ForensicsError(
-            f"No driver for {url.drivername}:// is installed. Install its SQLAlchemy driver, or export as CSV."
-        ) from None
+        raise _no_driver(url) from None
+    except (ValueError, sa.exc.ArgumentError):
+        raise ForensicsError("An option of the database URL has a value that cannot be read. Check them.") from None
+
+
+def _no_driver(url: sa.URL) -> ForensicsError:
+    if (backend := url.get_backend_name()) in _DRIVERS:
+        cure = f"pip install 'conversation-forensics[{backend}]'"
+        return ForensicsError(f"Reading from {backend} needs the `{backend}` extra: {cure}")
+    return ForensicsError(
+        f"No driver for {url.drivername}:// is installed. Install its SQLAlchemy driver, or export as CSV."
+    )

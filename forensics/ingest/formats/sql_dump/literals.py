@@ -5,7 +5,8 @@ from collections import deque
 
 from forensics.ingest.formats.sql_dump.tokens import Token
 
-_WORDS = {"NULL": None, "TRUE": "true", "FALSE": "false"}
+# pg_dump writes DEFAULT for a column that the database computes.
+_WORDS = {"NULL": None, "DEFAULT": None, "TRUE": "true", "FALSE": "false"}
 _UNISTR = re.compile(r"\\(?:u([0-9a-fA-F]{4})|\\)")
 _MAX_CALLS = 10
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from forensics.config.errors import ForensicsError
 from forensics.ingest.formats.raw_table import LoadContext, Origin, RawTable
+from forensics.ingest.formats.sql_dump.foreign_keys import foreign_key
 from forensics.ingest.formats.sql_dump.literals import NotLiteralError, literal
 from forensics.ingest.formats.sql_dump.spooled_table import DumpedTable
 from forensics.ingest.formats.sql_dump.tokens import Token, Tokens
@@ -17,6 +18,7 @@ _DIALECT = re.compile(
     r"|(?P<unknown>VALUES)"
 )
 _HAS_LAST_LINE = re.compile("-- (MySQL|MariaDB|PostgreSQL database) dump")
+_ROW_SECURITY = re.compile("^SET row_security = on;", re.MULTILINE)
 _NOT_COLUMNS = {"PRIMARY", "UNIQUE", "CONSTRAINT", "FOREIGN", "CHECK", "FULLTEXT", "SPATIAL", "EXCLUDE"}
 _TIME_ZONE = re.compile(r"SET\W+time_zone\W+?([-+]\d\d:\d\d)", re.IGNORECASE)
 _REST_OF_LINE = re.compile(r"[^\n]*+\n?")
@@ -30,12 +32,15 @@ def read_dump(file: TextFile, origin: Origin, context: LoadContext) -> list[RawT
     # Line ends inside strings are text, unless the file has no other kind than the old Mac's.
     with file.window(newline="" if "\n" in file.start else None) as window:
         tokens = Tokens(window, mysql=kind == "mysql")
-        tables = _Dump(tokens, origin, context, dialect_known=kind != "unknown").read()
+        dump = _Dump(tokens, origin, context, dialect_known=kind != "unknown")
+        tables = dump.read()
     if not tables:
         raise ForensicsError(f"{origin.name} holds no INSERT or COPY rows. Dump the data as well as the schema.")
-    if _HAS_LAST_LINE.search(file.start[:1000]) and not tokens.says_complete:
-        for table in tables:
+    for table in tables:
+        if dump.in_transaction or (_HAS_LAST_LINE.search(file.start[:1000]) and not tokens.says_complete):
             table.warnings.append(f"{origin.name} lacks the line that ends a finished dump, so rows may be missing.")
+        if _ROW_SECURITY.search(file.start[:3000]):
+            table.warnings.append(f"{origin.name} was dumped under row-level security, which may hide rows.")
     return tables
 
 
@@ -46,6 +51,7 @@ class _Dump:
         self._filling: DumpedTable | None = None
         self._database: str | None = None
         self._offset: str | None = None
+        self.in_transaction = False
 
     def read(self) -> list[RawTable]:
         tokens = self._tokens
@@ -58,6 +64,12 @@ class _Dump:
                 self._insert()
             elif tokens.accept("COPY"):
                 self._copy()
+            elif tokens.accept("ALTER"):
+                self._alter()
+            elif tokens.accept("BEGIN", "START"):
+                self.in_transaction = True
+            elif tokens.accept("COMMIT", "END"):
+                self.in_transaction = False
             elif tokens.accept("USE"):
                 self._database = tokens.next().text
             elif tokens.accept("DELIMITER"):
@@ -67,7 +79,7 @@ class _Dump:
             else:
                 self._skip_statement()
         self._fill(None)
-        database = {name: table.reopen for name, table in self._tables.items()}
+        database = {name: table.reopen for name, table in self._tables.items() if table.row_count}
         for table in self._tables.values():
             table.raw.database = database
         return [table.reopen() for table in self._tables.values() if table.row_count]
@@ -95,12 +107,8 @@ class _Dump:
         tokens = self._tokens
         while tokens.accept("OR", "REPLACE", "UNLOGGED", "TEMP", "TEMPORARY"):
             pass
-        if tokens.accept("TRIGGER"):
-            return self._skip_trigger()
         if not tokens.accept("TABLE"):
-            for _ in tokens.until():
-                pass
-            return None
+            return self._skip_definition()
         while tokens.accept("IF", "NOT", "EXISTS"):
             pass
         table = self._table()
@@ -109,28 +117,54 @@ class _Dump:
             definition = list(tokens.until(",", ")"))
             if _defines_column(definition, tokens.mysql):
                 table.types[definition[0].text] = definition[1].text.lower() if definition[1:] else ""
+            self._note_foreign_key(table, definition)
         tokens.accept(")")
         # People paste a table's definition and its rows together, without the semicolon.
         while tokens.peek().kind != "end" and tokens.peek().text.upper() not in (";", "INSERT"):
             tokens.next()
         return None
 
-    def _skip_trigger(self) -> None:
-        """In SQLite it has statements of its own, between BEGIN and END."""
+    def _skip_definition(self) -> None:
+        """A trigger or a routine has statements of its own between BEGIN and END, and a rule has them in brackets."""
         tokens = self._tokens
-        if Token("word", "BEGIN") in (Token(kind, text.upper()) for kind, text in list(tokens.until())):
+        is_rule = tokens.accept("RULE")
+        has_body = tokens.accept("TRIGGER", "PROCEDURE", "FUNCTION")
+        words = [text.upper() for kind, text in tokens.until() if kind in ("word", "mark")]
+        if has_body and "BEGIN" in words and words[-2:] != ["ATOMIC", "END"]:
             while tokens.accept(";") and not tokens.accept("END"):
                 list(tokens.until())
+        while is_rule and words.count("(") > words.count(")") and tokens.accept(";"):
+            words += [text for kind, text in tokens.until() if kind == "mark"]
+
+    def _alter(self) -> None:
+        tokens = self._tokens
+        if tokens.accept("TABLE"):
+            while tokens.accept("ONLY", "IF", "EXISTS"):
+                pass
+            table = self._table()
+            while tokens.accept("ADD"):
+                tokens.accept("COLUMN")
+                self._note_foreign_key(table, list(tokens.until(",")))
+                tokens.accept(",")
+        self._skip_statement()
+
+    def _note_foreign_key(self, table: DumpedTable, definition: list[Token]) -> None:
+        if declared := foreign_key(definition):
+            column, other, key = declared
+            table.raw.foreign_keys[column] = (self._full_name(other), key)
 
     def _table(self) -> DumpedTable:
         parts = [self._name()]
         while self._tokens.accept("."):
             parts.append(self._name())
-        schema = parts[-2] if parts[1:] else self._database
-        name = parts[-1] if schema in (None, "public", "main") else f"{schema}.{parts[-1]}"
+        name = self._full_name(parts)
         if name not in self._tables:
             self._tables[name] = DumpedTable(name, self._origin, self._context.scratch)
         return self._tables[name]
+
+    def _full_name(self, parts: list[str]) -> str:
+        schema = parts[-2] if parts[1:] else self._database
+        return parts[-1] if schema in (None, "public", "main") else f"{schema}.{parts[-1]}"
 
     def _name(self) -> str:
         if self._tokens.peek().kind not in ("word", "name", "string"):

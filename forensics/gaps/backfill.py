@@ -8,7 +8,7 @@ from forensics.case.database import sql_text
 from forensics.config.durations import in_words
 from forensics.config.errors import ForensicsError
 from forensics.gaps.backfill_target import Target, find_target
-from forensics.gaps.sql_dialects import DIALECTS, SQLITE, Dialect
+from forensics.gaps.sql_dialects import DIALECTS, SQLITE, SQLITE_FILE_PREPARE, Dialect
 from forensics.timeline.sessions import starts_session
 
 
@@ -34,6 +34,7 @@ def backfill(
             f"Gives every row its session: a pause of more than {in_words(gap_s)} starts a new one. "
             f"For {dialect.title}. Running it again changes only ids that are missing or no longer right. "
             "Check the name of the table, and try it on a copy first.",
+            dialect.id_note,
             *target.warnings,
         ),
         script.prepare(case.info.timezone),
@@ -60,7 +61,9 @@ class _Script:
         if self._dialect is SQLITE and self._target.has_column:
             return ""
         *schema, table = self._target.table
-        return self._dialect.prepare.format(
+        is_file = self._dialect is SQLITE and self._target.is_sqlite_file and schema in ([], ["main"])
+        return (SQLITE_FILE_PREPARE if is_file else self._dialect.prepare).format(
+            bare_table=self._quoted(table),
             table=self.table,
             column=self.column,
             zone=sql_text(zone),
@@ -103,14 +106,16 @@ class _Script:
       WHERE at_us IS NOT NULL{f" AND ({is_owned})" if is_owned else ""}
     ) AS pauses
   ) AS numbered"""
+        stored_id = dialect.stored_id.format(column=self.column, column_text=sql_text(self._target.column))
         return dialect.update.format(
+            stored_id=stored_id,
             table=self.table,
             column=self.column,
             time=self._time,
             sessions=sessions,
             names=names,
             same_row=" AND ".join(f"s.{alias} = {sql}" for alias, sql in values.items()),
-            differs=f"{self._text(f'm.{self.column}')} <> s.name",
+            differs=f"{self._text(f'm.{self.column}')} <> {self._text(stored_id)}",
         )
 
     def write_time_rule(self) -> str:
@@ -139,4 +144,6 @@ class _Script:
 
 
 def _comment(*paragraphs: str) -> str:
-    return "\n".join(textwrap.fill(text, 100, initial_indent="-- ", subsequent_indent="-- ") for text in paragraphs)
+    return "\n".join(
+        textwrap.fill(text, 100, initial_indent="-- ", subsequent_indent="-- ") for text in paragraphs if text
+    )

@@ -12,6 +12,7 @@ from forensics.config.wording import counted
 # A backslash means different things under different server settings, and a line break would end a comment.
 _UNQUOTABLE = re.compile(r"[\\\x00-\x1f\x7f-\x9f]")
 _FLAT_FILE = re.compile(r"\.(csv|tsv|txt|json|jsonl|ndjson|parquet)(\.\w+)?$", re.IGNORECASE)
+_SQLITE_FILE = re.compile(r"^sqlite|\.(db|sqlite)3?$", re.IGNORECASE)
 _PLAIN_TABLE = "Load a table with a row per message, and with its user and time in columns of their own."
 
 
@@ -22,6 +23,7 @@ class Target:
     time: str
     stream: dict[str, str]  # those of the columns tenant, owner and conversation that it has
     has_column: bool
+    is_sqlite_file: bool
     warnings: list[str]
 
 
@@ -50,7 +52,8 @@ def find_target(case: Case, table: str | None, column: str | None) -> Target:
             _refuse(
                 f"the name {name!r} cannot be quoted safely.", "Rename it, or give another with --into or --column."
             )
-    return Target(path, column, mapping["created_at"], stream, column.lower() in held, warnings)
+    is_sqlite_file = all(_SQLITE_FILE.search(source.name) for source in sources)
+    return Target(path, column, mapping["created_at"], stream, column.lower() in held, is_sqlite_file, warnings)
 
 
 def _require_plain_rows(case: Case, sources: list[SourceInfo]) -> None:

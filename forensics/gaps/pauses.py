@@ -34,6 +34,7 @@ class Tally:
     # Marks on pauses that would otherwise be unclear: a sample of the unclear ones.
     sampled: int
     sampled_same: int
+    marked_same: int
 
     @property
     def pauses(self) -> int:
@@ -65,7 +66,8 @@ class Pauses:
         sql, inputs = self._sql(
             """count(*) FILTER (reading = 'continued'), count(*) FILTER (reading = 'new'),
             count(*) FILTER (reading = 'unclear'), count(DISTINCT person), count(mark),
-            count(mark) FILTER (unmarked = 'unclear'), count(*) FILTER (unmarked = 'unclear' AND mark = 'same')
+            count(mark) FILTER (unmarked = 'unclear'), count(*) FILTER (unmarked = 'unclear' AND mark = 'same'),
+            count(*) FILTER (mark = 'same')
             FROM pauses JOIN streams USING (stream)"""
         )
         return Tally(*self.scope.case.db.rows(sql, **inputs)[0])

@@ -1,7 +1,7 @@
 """The answer to "may we go from this gap to that one?", and how sure it is."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from forensics.config.durations import HOUR, MINUTE, in_words
@@ -26,6 +26,14 @@ class Verdict:
 
 def decide(from_s: float, to_s: float, flips: Tally, weight: float) -> Verdict:
     """`weight` is what one conversation cut too soon costs, in conversations held too long."""
+    verdict = _verdict(from_s, to_s, flips, weight)
+    if verdict.outcome not in ("change", "keep"):
+        return verdict
+    answer_s, other_s = (to_s, from_s) if verdict.outcome == "change" else (from_s, to_s)
+    return replace(verdict, certainty=verdict.certainty + _against_the_marks(answer_s, other_s, flips, weight))
+
+
+def _verdict(from_s: float, to_s: float, flips: Tally, weight: float) -> Verdict:
     old, new = _spoken(from_s), _spoken(to_s)
     if not flips.pauses:
         return Verdict(
@@ -65,7 +73,11 @@ def decide(from_s: float, to_s: float, flips: Tally, weight: float) -> Verdict:
         more = "Marking the unclear ones may settle it." if flips.unclear else "A longer export may settle it."
         return Verdict("too_close", "Too close to call", headline, f"{chance} {more}")
 
-    is_firm = not flips.continued / flips.pauses <= even <= (flips.continued + flips.unclear) / flips.pauses
+    # With every unclear pause against it, the answer must still be beyond chance.
+    if likely > even:
+        is_firm = _share(flips.continued, flips.pauses)[0] > even
+    else:
+        is_firm = _share(flips.continued + flips.unclear, flips.pauses)[2] < even
     if is_firm:
         certainty = (
             "The answer holds even if every unclear pause went the other way."
@@ -81,6 +93,21 @@ def decide(from_s: float, to_s: float, flips: Tally, weight: float) -> Verdict:
     if favoured_s == to_s:
         return Verdict("change", f"{'Yes' if is_firm else 'Probably yes'}: move to {new}", headline, certainty, is_firm)
     return Verdict("keep", f"{'No' if is_firm else 'Probably not'}: stay at {old}", headline, certainty, is_firm)
+
+
+def _against_the_marks(answer_s: float, other_s: float, flips: Tally, weight: float) -> str:
+    """Why the answer is not the gap that matches more of the marks, if it is not."""
+    same, new = flips.marked_same, flips.marked - flips.marked_same
+    (agree, differ), worth = ((same, new), weight) if answer_s > other_s else ((new, same), 1 / weight)
+    if differ <= agree:
+        return ""
+    if agree * worth > differ:
+        mistake = "cutting a conversation too soon" if answer_s > other_s else "holding one too long"
+        reason = f"The answer differs because {mistake} is weighed {worth:g} times as heavily."
+    else:
+        read = counted(flips.continued + flips.new - flips.marked, "pause")
+        reason = f"The answer differs because it also counts the {read} that could be read without a mark."
+    return f" The marks alone favour {_spoken(other_s)}, by {differ:,} to {agree:,}. {reason}"
 
 
 def _spoken(seconds: float) -> str:

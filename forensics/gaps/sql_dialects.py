@@ -26,6 +26,8 @@ class Dialect:
     micros: str  # `stamp` as microseconds since 1970
     concat: tuple[str, str, str]  # before, between and after the parts
     update: str
+    stored_id: str = "s.name"  # the id in a form that the column can hold
+    id_note: str = ""
 
 
 SQLITE = Dialect(
@@ -38,7 +40,7 @@ SQLITE = Dialect(
         "ALTER TABLE {table} ADD COLUMN {column} TEXT;\n\n"
         "-- Step 2, as often as you like."
     ),
-    text="CAST({} AS TEXT) COLLATE BINARY",
+    text="iif(typeof({0}) = 'blob', lower(hex({0})), CAST({0} AS TEXT)) COLLATE BINARY",
     stamp="{}",
     # strftime would round a fraction to milliseconds, so that is added apart.
     micros=f"""CASE WHEN stamp GLOB '[0-9][0-9][0-9][0-9]-*'
@@ -58,8 +60,29 @@ SQLITE = Dialect(
     ),
 )
 
+# SQLite has no ADD COLUMN IF NOT EXISTS, but the file that ATTACH opens can depend on a query.
+SQLITE_FILE_PREPARE = """\
+-- Adds the column if it is missing, and otherwise alters a scratch table. Inside a transaction, or on a database in
+-- memory, run this once in place of these four statements: ALTER TABLE {table} ADD COLUMN {column} TEXT
+ATTACH (SELECT iif(EXISTS (SELECT 1 FROM pragma_table_info({table_text}) WHERE name = {column_text} COLLATE NOCASE)
+  OR NOT EXISTS (SELECT 1 FROM pragma_table_info({table_text})), ':memory:', file)
+  FROM pragma_database_list WHERE name = 'main') AS backfill;
+CREATE TABLE IF NOT EXISTS backfill.{bare_table} (scratch);
+ALTER TABLE backfill.{bare_table} ADD COLUMN {column} TEXT;
+DETACH backfill;"""
+
+_TYPED_COLUMN = (
+    "A column of a type other than text gets a UUID made from the id. One that cannot hold that, such as an integer, "
+    "stops the update with nothing changed: name a new column instead."
+)
+
+
+# A well-formed UUID, of the name-based kind, from the hash of a session's name.
+_UUID = """concat_ws('-', substr(s.hash, 1, 8), substr(s.hash, 9, 4),
+    concat('5', substr(s.hash, 14, 3)), concat('8', substr(s.hash, 18, 3)), substr(s.hash, 21, 12))"""
+
 POSTGRESQL = Dialect(
-    title="PostgreSQL",
+    title="PostgreSQL 11 or later",
     quote='"',
     knows_zones=True,
     prepare=(
@@ -72,7 +95,15 @@ POSTGRESQL = Dialect(
           WHEN stamp ~ {_DIGITS} THEN
             {_EPOCH.format("stamp::numeric", "div(stamp::numeric, 1000)")} END::bigint""",
     concat=("", " || ", ""),
-    update="UPDATE {table} AS m SET {column} = s.name\nFROM (\n{sessions}\n) AS s\nWHERE {same_row}\n  AND {differs};",
+    update=(
+        "UPDATE {table} AS m SET {column} = {stored_id}\n"
+        "FROM (SELECT *, encode(sha256(convert_to(name, 'UTF8')), 'hex') AS hash FROM (\n{sessions}\n) AS named) AS s\n"
+        "WHERE {same_row}\n  AND {differs};"
+    ),
+    # Through JSON, since that converts text to whatever type the column has.
+    stored_id=f"""(json_populate_record(m.*, json_build_object({{column_text}},
+  CASE WHEN pg_typeof(m.{{column}}) = 'text'::regtype THEN s.name ELSE {_UUID} END))).{{column}}""",
+    id_note=_TYPED_COLUMN,
 )
 
 _MYSQL_NUMBER = "CAST(stamp AS DECIMAL(30, 6))"
@@ -81,11 +112,14 @@ MYSQL = Dialect(
     quote="`",
     prepare=(
         "SET time_zone = '+00:00';\n"
-        "SET @add_column = IF(EXISTS(SELECT 1 FROM information_schema.columns WHERE table_schema = {schema_text}\n"
-        "  AND table_name = {table_text} AND column_name = {column_text}), 'DO 0', {add_column_text});\n"
+        "-- Strict, so that an id is never cut to fit.\n"
+        "SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES');\n"
+        "SET @id_type = (SELECT LOWER(CAST(column_type AS CHAR)) FROM information_schema.columns\n"
+        "  WHERE table_schema = {schema_text} AND table_name = {table_text} AND column_name = {column_text});\n"
+        "SET @add_column = IF(@id_type IS NULL, {add_column_text}, 'DO 0');\n"
         "PREPARE add_column FROM @add_column;\nEXECUTE add_column;\nDEALLOCATE PREPARE add_column;"
     ),
-    text="CAST(CAST({} AS CHAR) AS BINARY)",
+    text="CAST(IF(CHARSET(CONCAT({0})) = 'binary', LOWER(HEX({0})), CAST({0} AS CHAR)) AS BINARY)",
     stamp="CAST({} AS CHAR(40))",
     micros=f"""CAST(CASE WHEN stamp REGEXP '{_ISO}[0-9]*(Z|[+-][0-9]{{2}}:[0-9]{{2}})?$' AND stamp NOT REGEXP '^0000'
           THEN TIMESTAMPDIFF(MICROSECOND, '1970-01-01', REGEXP_SUBSTR(stamp, '{_ISO}'))
@@ -95,9 +129,13 @@ MYSQL = Dialect(
     concat=("CONCAT(", ", ", ")"),
     update=(
         "-- The time is set to itself, or a column with ON UPDATE CURRENT_TIMESTAMP would be overwritten.\n"
-        "UPDATE {table} AS m JOIN (\n{sessions}\n) AS s ON {same_row}\n"
-        "SET m.{column} = s.name, m.{time} = m.{time}\nWHERE {differs};"
+        "UPDATE {table} AS m JOIN (SELECT *, SHA2(name, 256) AS hash FROM (\n{sessions}\n) AS named) AS s\n"
+        "ON {same_row}\nSET m.{column} = {stored_id}, m.{time} = m.{time}\nWHERE {differs};"
     ),
+    stored_id=f"""CASE WHEN COALESCE(@id_type, 'text') LIKE '%text' THEN s.name
+  WHEN @id_type LIKE '%binary(16)' THEN UNHEX(LEFT(s.hash, 32)) WHEN @id_type LIKE '%char(32)' THEN LEFT(s.hash, 32)
+  ELSE {_UUID} END""",
+    id_note=_TYPED_COLUMN,
 )
 
 DIALECTS = {"sqlite": SQLITE, "postgresql": POSTGRESQL, "mysql": MYSQL}

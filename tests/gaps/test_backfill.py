@@ -60,11 +60,7 @@ class Server:
             for statement in script.split(";\n"):
                 if all(line.startswith("--") for line in statement.split("\n") if line):
                     continue
-                try:
-                    cursor.execute(statement)
-                except self.engine.dialect.dbapi.OperationalError as error:
-                    if self.dialect != "sqlite" or "duplicate column name" not in str(error):
-                        raise
+                cursor.execute(statement)
                 result = list(cursor.fetchall()) if cursor.description else result
         return result
 
@@ -122,12 +118,12 @@ def test_it_stores_the_same_sessions_and_is_safe_to_repeat(server, spelling, cli
 
 
 def test_awkward_names_stay_names_and_odd_rows_are_left_alone(server, cli):
-    table, user, time = 'chat "log` 100%', "who's; --", "when {0} :at"
+    table, user, time = 'chat "log` 100%', "who's;   --", "when {0} :at"
     rows = [(1, "ann", "2026-03-01 12:00:00"), (2, "ann", "2026-03-01 12:45:00"), (3, "ann", "2026-03-01 13:30:01")]
     rows += [(4, "ann", "soon"), (5, None, "2026-03-01 12:00:00")]
     columns = {"id": "INTEGER", user: "TEXT", time: "TEXT", "role": "TEXT", "content": "TEXT"}
     server.create(table, columns, [(*row, "user", "x") for row in rows])
-    options = ["--table", table, "--map", f"user_id={user}", "--map", f"created_at={time}", "--column", "it's"]
+    options = ["--table", table, "--map", f"user_id={user}", "--map", f"created_at={time}", "--column", "it's  mine"]
     sql = printed(cli, server.url, "--dialect", server.dialect, "--gap", "45m", *options)
     assert "2 rows of the export did not load" in sql
     assert server.run(sql) == server.run(sql) == [(2,)]
@@ -135,19 +131,62 @@ def test_awkward_names_stay_names_and_odd_rows_are_left_alone(server, cli):
     assert [row[-1] for row in server.rows()] == [first, first, second, None, None]
 
 
-def test_on_sqlite_a_second_run_is_refused_unharmed_and_a_script_printed_again_fills_new_rows(tmp_path, cli):
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+def test_on_sqlite_a_second_run_fills_the_new_rows(tmp_path, cli, journal):
     with closing(sqlite3.connect(path := tmp_path / "chat.db", isolation_level=None)) as database:
+        database.execute(f"PRAGMA journal_mode = {journal}")
         database.execute("CREATE TABLE messages (user_id, role, content, created_at)")
         add = "INSERT INTO messages (user_id, role, content, created_at) VALUES ('ann', 'user', 'x', ?)"
         database.execute(add, ["2026-03-01 12:00:00"])
-        database.executescript(first := printed(cli, path, "--dialect", "sqlite"))
+        database.executescript(script := printed(cli, path, "--dialect", "sqlite"))
         database.execute(add, ["2026-03-01 12:10:00"])
-        before = list(database.iterdump())
-        with pytest.raises(sqlite3.OperationalError, match="duplicate column name"):
-            database.executescript(first)
-        assert list(database.iterdump()) == before
-        database.executescript(printed(cli, path, "--dialect", "sqlite") * 2)
+        database.executescript(script)
         assert database.execute("SELECT session_id FROM messages").fetchall() == [("ann@1772366400000000",)] * 2
+
+
+def visits(user="ann", session=None):
+    """Two sessions of four rows."""
+    times = (START + timedelta(seconds=7 * n + 7200 * (n // 4)) for n in range(8))
+    return [(n, user, session, "user", "x", str(time)) for n, time in enumerate(times)]
+
+
+def session_sizes(server):
+    return server.run(f"SELECT count(*) FROM {server.table} GROUP BY session_id")
+
+
+@pytest.mark.parametrize("kind", ["uuid", "char(36)", "varchar(40)"])
+def test_ids_fit_a_typed_session_column(server, cli, kind):
+    uuid = "123e4567-e89b-12d3-a456-426655440000"
+    columns = {"id": "int", "user_id": kind, "session_id": kind, "role": "text", "content": "text"}
+    server.create("messages", columns | {"created_at": "timestamp"}, visits(uuid, uuid))
+    sql = printed(cli, server.url, "--dialect", server.dialect)
+    assert server.run(sql) == [(0,)] and session_sizes(server) == [(4,), (4,)]
+    filled = server.rows()
+    server.run(sql)
+    assert server.rows() == filled
+
+
+@pytest.mark.parametrize("kind", ["char(10)", "int"])
+def test_a_column_too_small_for_an_id_stops_the_update_even_on_a_lax_server(mariadb_url, cli, kind):
+    server = Server("mysql", new_database(mariadb_url))
+    columns = {"id": "int", "user_id": "text", "session_id": kind, "role": "text", "content": "text"}
+    server.create("messages", columns | {"created_at": "datetime"}, visits(session=1))
+    with pytest.raises(server.engine.dialect.dbapi.Error):
+        server.run("SET sql_mode = '';\n" + printed(cli, server.url, "--dialect", "mysql"))
+    assert session_sizes(server) == [(8,)]
+
+
+def test_binary_user_ids_stay_apart(server, cli):
+    kind, literal = {"postgresql": ("bytea", "'\\x{}'"), "mysql": ("binary(16)", "x'{}'"), "sqlite": ("blob", "x'{}'")}[
+        server.dialect
+    ]
+    columns = {"id": "int", "user_id": kind, "role": "text", "content": "text", "created_at": "timestamp"}
+    server.create("messages", columns, [(n, None, "user", "x", str(START)) for n in range(8)])
+    for half in (0, 1):
+        user = literal.format(f"00ff{half + 8}0" + "fe" * 13)
+        server.run(f"UPDATE messages SET user_id = {user} WHERE id IN {tuple(range(4 * half, 4 * half + 4))}")
+    assert server.run(printed(cli, server.url, "--dialect", server.dialect)) == [(0,)]
+    assert session_sizes(server) == [(4,), (4,)]
 
 
 def test_a_self_updating_timestamp_is_not_overwritten(mariadb_url, cli):

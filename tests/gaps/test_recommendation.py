@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 from forensics.gaps.pauses import Tally
@@ -5,7 +7,7 @@ from forensics.gaps.recommendation import decide
 
 
 def tally(continued, new, unclear, sampled=0, sampled_same=0):
-    return Tally(continued, new, unclear, users=9, marked=sampled, sampled=sampled, sampled_same=sampled_same)
+    return Tally(continued, new, unclear, 9, sampled, sampled, sampled_same, marked_same=sampled_same)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +41,25 @@ def test_a_shorter_gap_wins_when_the_pauses_were_new():
 def test_it_says_how_many_marks_an_answer_needs():
     assert "at least 2 " in decide(1800, 2700, tally(1, 2, 7), 1).certainty
     assert "at least 15 " in decide(1800, 2700, tally(5, 0, 900, 5, 5), 1).certainty
+
+
+@pytest.mark.parametrize("weight", [0.5, 1, 5])
+def test_a_firm_answer_holds_whichever_way_the_unclear_pauses_went(weight):
+    counts = [0, 3, 8, 14, 40]
+    verdicts = {each: decide(1800, 2700, tally(*each), weight) for each in product(counts, repeat=3)}
+    firm = {each: verdict for each, verdict in verdicts.items() if verdict.is_firm}
+    assert any(unclear for _, _, unclear in firm)
+    for (continued, new, unclear), verdict in firm.items():
+        for flipped in (tally(continued + unclear, new, 0), tally(continued, new + unclear, 0)):
+            assert decide(1800, 2700, flipped, weight).outcome == verdict.outcome
+
+
+def test_it_says_why_the_marks_favour_the_other_gap():
+    outvoted = decide(1800, 2700, tally(60, 8, 0, sampled=7, sampled_same=2), 1).certainty
+    assert "marks alone favour 30 minutes, by 5 to 2" in outvoted and "the 61 pauses" in outvoted
+    outweighed = decide(1800, 2700, tally(40, 60, 0, sampled=100, sampled_same=40), 5).certainty
+    assert "by 60 to 40" in outweighed and "too soon is weighed 5 times" in outweighed
+    assert "marks alone" not in decide(1800, 2700, tally(60, 8, 0, sampled=7, sampled_same=5), 1).certainty
 
 
 def test_a_lean_follows_the_pauses_whatever_the_weight():

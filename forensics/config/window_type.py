@@ -13,7 +13,7 @@ class WindowType:
     """The functions' arguments belong to later layers, so their types are given in the comments."""
 
     name: str  # as a profile writes it
-    words: str  # its rule as a phrase, in which {size} and {duration} stand for the definition's
+    words: str  # its rule as a phrase, which may hold {duration}, and {size} (with its noun) or {number}
     select: Callable[[Any, Any], Any] | None = None  # (Entries, Definition) -> Range; None holds nothing
     needs: Literal["size", "duration"] | None = None
     words_without_limit: str | None = None  # the phrase when an optional duration is left out

@@ -57,6 +57,8 @@ def find_target(case: Case, table: str | None, column: str | None) -> Target:
 
 
 def _require_plain_rows(case: Case, sources: list[SourceInfo]) -> None:
+    if not sources:
+        _refuse("its conversations were rebuilt from a request log, so there is no table to update.", _PLAIN_TABLE)
     first = sources[0]
     if product := next((source.product for source in sources if source.product), None):
         _refuse(f"these messages were unpacked from {product}'s own format, not read from plain columns.", _PLAIN_TABLE)

@@ -32,5 +32,6 @@ def rule(definition: Definition) -> str:
     """How the definition decides what is current, as a phrase."""
     window, noun = definition.type, item_noun(definition) if definition.unit == "rows" else definition.unit[:-1]
     words = (definition.duration is None and window.words_without_limit) or window.words
-    phrase = words.format(size=counted(definition.size or 0, noun), duration=in_words(definition.duration or 0))
+    size = definition.size or 0
+    phrase = words.format(size=counted(size, noun), number=f"{size:,}", duration=in_words(definition.duration or 0))
     return f"{phrase}, in this session" if definition.drop_stale else phrase

@@ -25,6 +25,7 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
         grade=pl.when(is_observed).then(pl.lit("observed")).otherwise(pl.lit("suspect")),
         summary=pl.format("One memory was retrieved on {} turns running; {}{}.", "length", topic, renewal),
         message_keys=pl.col("keys").list.head(_MOST_CITED),
+        covers="keys",
         count="length",
         details=pl.struct("off_topic", renewed="is_renewed").struct.json_encode(),
     )
@@ -32,7 +33,7 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 MEMORY_LOOP = Check(
     kind="memory_loop",
-    version=1,
+    version=2,
     title="A memory that keeps winning",
     family="memory",
     severity="high",

@@ -1,0 +1,1 @@
+"""What an app really sends, read off its requests or its token counts."""

@@ -1,0 +1,128 @@
+"""Each problem's rate on two sides of a moment, or under two values of a column."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from forensics.config.errors import ForensicsError, NoEvidenceError
+from forensics.config.selection import naive_utc
+from forensics.diagnosis.problems import Problem, Problems
+from forensics.diagnosis.turn_columns import TurnColumns
+from forensics.review.rates import Rate, change, paired_rates
+
+OUTCOMES = {
+    "new": "new",
+    "worse": "worse",
+    "better": "better",
+    "gone": "gone",
+    "same": "about the same",
+    "too_few": "too few to tell",
+}
+MOST_VALUES = 200
+
+# Two rates are about the same if they surely differ by less than this share of the larger.
+_SAME_WITHIN = 0.35
+
+
+@dataclass(frozen=True)
+class Shift:
+    problem: Problem
+    outcome: str  # one of OUTCOMES
+    before: Rate | None  # None if it could be seen at no turn of that side
+    after: Rate | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: str  # the side in words, which may quote the export
+    after: str
+    turns_before: int
+    turns_after: int
+    shifts: list[Shift]
+    not_compared: list[Problem]  # one finding stands for all of its users
+
+
+@dataclass(frozen=True)
+class BeforeAfter:
+    problems: Problems
+
+    @property
+    def columns(self) -> TurnColumns:
+        return TurnColumns(self.problems.findings.case, self.problems.rules)
+
+    def values(self, column: str) -> dict[str, int]:
+        """The turns under each of a column's commonest values, in the order in which the values first appear."""
+        counts = self.problems.findings.query(
+            f"""SELECT value, turns FROM (
+                SELECT value, count(*) AS turns, min(created_at) AS first_at
+                FROM {self.problems.reach.turns} JOIN {self.columns.values(column)} USING (turn)
+                GROUP BY value ORDER BY turns DESC, value LIMIT {MOST_VALUES}
+            ) ORDER BY first_at, value"""
+        )
+        return dict(counts.iter_rows())
+
+    def at(self, moment: datetime) -> Comparison:
+        self.problems.findings.case.require_times()
+        moment = naive_utc(moment)
+        sides = f"(SELECT turn, created_at >= $moment AS is_after FROM {self.problems.reach.turns})"
+        spelled = f"{moment:%Y-%m-%d %H:%M} UTC"
+        return self._compared(sides, f"before {spelled}", f"from {spelled}", moment=moment)
+
+    def by(self, column: str, before: str | None = None, after: str | None = None) -> Comparison:
+        """By default the value that appeared last, against the one before it."""
+        values = list(self.values(column))
+        if after is None:
+            after = next((value for value in reversed(values) if value != before), None)
+        if before is None:
+            earlier = values[: values.index(after)] if after in values else []
+            before = next((value for value in reversed(earlier or values) if value != after), None)
+        if before is None or after is None or before == after:
+            raise ForensicsError(f"Comparing needs two different values. {column} has: {', '.join(values) or 'none'}.")
+        sides = f"(SELECT turn, value = $after AS is_after FROM {self.columns.values(column)} WHERE value IN $both)"
+        return self._compared(sides, f"{column} = {before}", f"{column} = {after}", after=after, both=[before, after])
+
+    def _compared(self, sides: str, was: str, now: str, /, **inputs: object) -> Comparison:
+        reach, query = self.problems.reach, self.problems.findings.query
+        compared = [problem for problem in self.problems.undated if problem.is_itemised]
+        tests = "".join(
+            f', count(*) FILTER ({reach.visible(problem.id, problem.kind)}) AS "{number}"'
+            for number, problem in enumerate(compared)
+        )
+        visible = query(
+            f"SELECT person, is_after, count(*) AS turns{tests} FROM {reach.turns} JOIN {sides} USING (turn) GROUP BY ALL",
+            **inputs,
+        )
+        totals = [int(visible.filter(is_after=is_after)["turns"].sum()) for is_after in (False, True)]
+        for name, total in zip((was, now), totals, strict=True):
+            if not total:
+                raise NoEvidenceError(f"There is no turn on one side ({name}), so nothing can be compared.")
+        affected = query(
+            f"""SELECT problem, person, is_after, count(*) AS affected
+            FROM {reach.affected()} JOIN {sides} USING (turn) GROUP BY ALL""",
+            **inputs,
+        )
+        shifts = []
+        for number, problem in enumerate(compared):
+            users = visible.join(affected.filter(problem=problem.id), on=["person", "is_after"], how="left")
+            users = users.select("is_after", found=pl.col("affected").fill_null(0), trials=str(number))
+            if users["found"].sum():
+                shifts.append(_shift(problem, users.with_columns(trials=pl.max_horizontal("found", "trials"))))
+        shifts.sort(key=lambda shift: list(OUTCOMES).index(shift.outcome))
+        others = [problem for problem in self.problems.undated if not problem.is_itemised]
+        return Comparison(was, now, totals[0], totals[1], shifts, others)
+
+
+def _shift(problem: Problem, users: pl.DataFrame) -> Shift:
+    before, after = paired_rates(users.filter(is_after=False), users.filter(is_after=True))
+    if before is None or after is None:
+        return Shift(problem, "too_few", before, after)
+    moved = change(before, after)
+    if moved.direction == "rose":
+        outcome = "worse" if before.found else "new"
+    elif moved.direction == "fell":
+        outcome = "better" if after.found else "gone"
+    else:
+        is_close = max(moved.high, -moved.low) < _SAME_WITHIN * max(before.share, after.share)
+        outcome = "same" if is_close else "too_few"
+    return Shift(problem, outcome, before, after)

@@ -18,12 +18,12 @@ from forensics.diagnosis.onset import FEWEST_AFFECTED, raised_stretch
 from forensics.diagnosis.reach import Reach, Row
 from forensics.diagnosis.turn_columns import TurnColumns
 from forensics.review.findings import FindingSet
+from forensics.review.grouping import STATED_USERS
 from forensics.review.wording import hedged_title
 from forensics.windows.descriptions import title
 
 TREND_STEPS = 24
-# A finding that stands for many users, such as a stock phrase, gives their number in its details.
-STATED_USERS = """CASE WHEN contains(details, '"users"') THEN (details ->> 'users')::BIGINT END"""
+
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +98,7 @@ class Problems:
         sizes = self.findings.query(
             f"""SELECT problem, count(DISTINCT (tenant_id, user_id)) AS users, max({STATED_USERS}) AS stated_users,
                 coalesce(sum(greatest(count - len(covers), 0)) FILTER ({STATED_USERS} > 0), 0)::BIGINT AS unlisted,
-                count(*) FILTER (verdict IS NULL) AS undecided
+                count(*) FILTER (verdict IS NULL OR verdict = 'confirmed') AS undecided
             FROM findings GROUP BY problem"""
         ).rows_by_key("problem", named=True, unique=True)
         names = [row for row in self.findings.problem_names().to_dicts() if row["problem"] in sizes]

@@ -9,9 +9,12 @@ import polars as pl
 
 from forensics.config.settings import Rules
 from forensics.config.wording import counted
+from forensics.diagnosis.problems import Problem, Problems
 from forensics.exports.header import settings_in_words
+from forensics.exports.problems import problem_record, redacted
 from forensics.exports.redaction import Redaction
 from forensics.review.findings import PUBLIC_COLUMNS, FindingSet
+from forensics.review.wording import hedged_title
 from forensics.timeline.lookup import ledger_by_key, rows_by_key
 
 if TYPE_CHECKING:
@@ -30,7 +33,7 @@ class Digest:
     rules: Rules
     header: Row
     redaction: Redaction | None
-    examples_per_kind: int
+    examples_per_problem: int
 
     def shown(self, frame: pl.DataFrame) -> pl.DataFrame:
         return self.redaction.apply(frame) if self.redaction else frame
@@ -54,31 +57,54 @@ class Digest:
         return sorted((check for check in self.checks.values() if check["status"] != "ran"), key=lambda c: c["status"])
 
     @cached_property
-    def kinds(self) -> list[Row]:
-        """Rows of FindingSet.by_kind with their check's words, and with a baseline, how many are `new`."""
-        new = {}
-        if self.has_baseline:
-            new = {(row[0], row[1]): row[3] for row in self.findings.where(new=[True]).by_kind().iter_rows()}
-        return [
-            self.checks[row["kind"]]
-            | row
-            | {"new": new.get((row["kind"], row["grade"]), 0) if self.has_baseline else None}
-            for row in self.findings.by_kind().iter_rows(named=True)
-        ]
+    def problems(self) -> list[Problem]:
+        problems = Problems(self.findings, self.rules).all
+        return list(map(redacted, problems)) if self.redaction else problems
+
+    def problem_records(self) -> list[Row]:
+        examples = self.shown(self.examples.select("problem", "id"))
+        return [problem_record(each, examples.filter(problem=each.id)["id"].to_list()) for each in self.problems]
+
+    @cached_property
+    def new(self) -> dict[str, int]:
+        """By problem, the findings that the baseline lacks."""
+        counts = "SELECT problem, count_if(new)::BIGINT FROM findings GROUP BY problem"
+        return dict(self.findings.query(counts).iter_rows()) if self.has_baseline else {}
 
     @property
     def total(self) -> int:
-        return sum(kind["findings"] for kind in self.kinds)
+        return sum(problem.findings for problem in self.problems)
+
+    def of_grade(self, grade: str) -> int:
+        return sum(problem.grades.get(grade, 0) for problem in self.problems)
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.findings.filters)
+
+    @cached_property
+    def left_out(self) -> dict[str, int]:
+        """By kind, the findings that are not dismissed and that the filters hide."""
+        if not self.is_filtered:
+            return {}
+        counts = "SELECT kind, count(*) FROM findings WHERE verdict IS DISTINCT FROM 'dismissed' GROUP BY kind"
+        every, listed = (dict(each.query(counts).iter_rows()) for each in (self.findings.unfiltered(), self.findings))
+        return {kind: more for kind in self.checks if (more := every.get(kind, 0) - listed.get(kind, 0))}
+
+    def found_nothing(self) -> list[Row]:
+        """The checks that ran and have no finding at all, whether filtered out, dismissed or listed."""
+        kinds = self.findings.unfiltered().query("SELECT DISTINCT kind FROM findings")["kind"]
+        return [check for kind, check in self.checks.items() if check["status"] == "ran" and kind not in kinds]
 
     @cached_property
     def dismissed(self) -> int:
-        if self.findings.verdicts().is_empty():
+        if self.findings.verdicts().is_empty() and not self.findings.problem_verdicts():
             return 0
         return self.findings.including_dismissed().where(verdict=["dismissed"]).count()
 
     @cached_property
     def gone(self) -> list[Row]:
-        if self.findings.verdicts().is_empty():
+        if self.findings.verdicts().is_empty() or self.is_filtered:
             return []
         # SQLAlchemy is slow to import, and most scans have no verdicts.
         from forensics.review.verdicts import Verdicts
@@ -111,14 +137,16 @@ class Digest:
         return settings_in_words(self.header["settings"])
 
     def in_a_sentence(self) -> str:
-        simulated = sum(kind["findings"] for kind in self.kinds if kind["grade"] == "simulated")
+        simulated = self.of_grade("simulated")
         ran = len(self.checks) - len(self.not_run)
         parts = [f"{ran} of {counted(len(self.checks), 'check')} ran and gave {counted(self.total, 'finding')}"]
         if simulated:
             parts.append(f": {self.total - simulated:,} from the export and {simulated:,} simulated by the profile")
-        parts.append(".")
+        parts.append(f", in {counted(len(self.problems), 'problem')}." if self.problems else ".")
+        if self.left_out:
+            parts.append(f" Filtered out: {counted(sum(self.left_out.values()), 'more finding')}.")
         if self.has_baseline:
-            parts.append(f" New since the baseline: {sum(kind['new'] for kind in self.kinds):,}.")
+            parts.append(f" New since the baseline: {sum(self.new.values()):,}.")
         if self.dismissed:
             counting = "counted" if self.findings.with_dismissed else "not counted"
             parts.append(f" Dismissed, and {counting}: {self.dismissed:,}.")
@@ -126,9 +154,9 @@ class Digest:
 
     @cached_property
     def examples(self) -> pl.DataFrame:
-        """A few findings of each kind, not yet redacted. With a baseline they are new ones."""
+        """A few findings of each problem, not yet redacted. With a baseline they are new ones."""
         source = self.findings.where(new=[True]) if self.has_baseline else self.findings
-        return source.examples(self.examples_per_kind)
+        return source.examples(self.examples_per_problem, "problem")
 
     @cached_property
     def featured(self) -> list[Row]:
@@ -144,6 +172,7 @@ class Digest:
         entries = self._as_evidence(ledger).rows_by_key("key", named=True, unique=True)
         featured = self.shown(chosen).to_dicts()
         for finding in featured:
+            finding["summary"] = self.summary_in_words(finding)
             finding["evidence"] = [
                 *(entries[key] for key in finding["ledger_keys"]),
                 *(messages[key] for key in finding["message_keys"]),
@@ -160,6 +189,10 @@ class Digest:
         text = pl.col("content")
         cut = (text.str.len_chars().cast(pl.Int64) - _LONGEST_TEXT).clip(0).fill_null(0)
         return self.shown(rows.with_columns(text.str.head(_LONGEST_TEXT), cut=0 if self.redaction else cut))
+
+    @staticmethod
+    def summary_in_words(finding: Row) -> str:
+        return hedged_title(finding["summary"], finding["grade"])
 
     @staticmethod
     def owner_in_words(row: Row) -> str:

@@ -21,12 +21,12 @@ from forensics.text.embedding import semantic_warnings
 
 Format = Literal["json", "csv", "markdown", "parquet", "html"]
 
-EXAMPLES_PER_KIND = 3
+EXAMPLES_PER_PROBLEM = 3
 _MOST_HASHES_IN_A_CELL = 8
 
 
 class Exporter(Study):
-    def digest(self, findings: FindingSet, *, redact: bool = False, examples: int = EXAMPLES_PER_KIND) -> Digest:
+    def digest(self, findings: FindingSet, *, redact: bool = False, examples: int = EXAMPLES_PER_PROBLEM) -> Digest:
         redaction = Redaction.with_own_key() if redact else None
         described = header(findings, self.rules, self.warnings(redact=redact), redaction)
         return Digest(findings, self.rules, described, redaction, examples)
@@ -44,7 +44,7 @@ class Exporter(Study):
     def write(self, digest: Digest, format: Format, out: IO[bytes]) -> None:
         """The same case, settings and verdicts give the same bytes."""
         if format == "json":
-            write_json_list(_with_gone(digest), "findings", digest.batches(), out, nested="details")
+            write_json_list(_head(digest), "findings", digest.batches(), out, nested="details")
         elif format == "csv":
             write_csv(_with_settings(digest), out)
         elif format == "parquet":
@@ -69,8 +69,13 @@ def _of_requests(case: Case) -> str | None:
         return "Reading the requests crashed, so none was checked."
 
 
-def _with_gone(digest: Digest) -> dict[str, Any]:
-    return digest.header | {"dismissed": digest.dismissed, "verdicts_without_finding": digest.gone}
+def _head(digest: Digest) -> dict[str, Any]:
+    return digest.header | {
+        "dismissed": digest.dismissed,
+        "filtered_out": sum(digest.left_out.values()),
+        "verdicts_without_finding": digest.gone,
+        "problems": digest.problem_records(),
+    }
 
 
 def _with_settings(digest: Digest) -> Iterator[pl.DataFrame]:

@@ -79,13 +79,19 @@ def _settings(findings: FindingSet, rules: Rules, redaction: Redaction | None) -
         "timezone": findings.case.info.timezone,
         "sample_share": findings.case.info.sample_share,
         **_selection(findings.selection, redaction),
-        "only": {
-            name: list(values) for name, values in findings.filters if name in ("kind", "grade", "severity", "verdict")
-        },
+        "only": _filters(findings, redaction),
         "include_dismissed": findings.with_dismissed,
         "redaction_key": redaction and redaction.key_id,
         "profile_values": rules.profile.model_dump(mode="json", exclude={"name", "description"}, exclude_none=True),
     }
+
+
+def _filters(findings: FindingSet, redaction: Redaction | None) -> dict[str, list[Any]]:
+    named = ("id", "problem", "kind", "grade", "severity", "verdict")
+    only: dict[str, list[Any]] = {name: list(values) for name, values in findings.filters if name in named}
+    if redaction and "id" in only:
+        only["id"] = [redaction.pseudonym("finding", value) for value in only["id"]]
+    return only
 
 
 def _added_fixes(profile: Profile) -> list[str]:

@@ -27,20 +27,26 @@ def _summary(digest: Digest) -> Iterator[str]:
     yield "# Findings" + (f" in {_code(digest.header['case'])}" if digest.header["case"] else "")
     yield digest.in_a_sentence()
     yield from (f"Warning: {_code(warning)}" for warning in digest.header["warnings"])
-    if digest.kinds:
-        names = ["title", "grade", "severity", "findings", "users", *(["new"] if digest.has_baseline else [])]
-        rows = ([_prose(str(kind[name])) for name in names] for kind in digest.kinds)
-        yield _table(["Kind", *map(str.capitalize, names[1:])], rows)
+    if digest.problems:
+        rows = (
+            [_prose(cell) for cell in (each.title, each.grade, each.counts_in_words(), each.reach_in_words())]
+            for each in digest.problems
+        )
+        yield _table(["Problem", "Grade", "Findings", "Affects"], rows)
         yield "\n".join(f"- **{grade}**: {meaning}" for grade, meaning in GRADE_MEANINGS.items())
 
 
 def _evidence(digest: Digest) -> Iterator[str]:
-    for kind in dict.fromkeys(kind["kind"] for kind in digest.kinds):
-        check = digest.checks[kind]
-        yield f"## {_prose(check['title'])} ({_code(kind)})"
-        yield f"{_prose(check['meaning'])} **Cure:** {_prose(check['cure'])}"
+    for problem in digest.problems:
+        yield f"## {_prose(problem.title)} ({_code(problem.id)})" + (f": {problem.verdict}" if problem.verdict else "")
+        yield f"{_prose(digest.checks[problem.kind]['meaning'])} **Cure:** {_prose(problem.cure)}"
+        yield from map(_code, problem.dates_in_words())
+        if symptoms := problem.symptoms_in_words():
+            yield _prose(symptoms)
+        if problem.note:
+            yield f"Note:\n\n{_block(problem.note)}"
         for finding in digest.featured:
-            if finding["kind"] == kind:
+            if finding["problem"] == problem.id:
                 yield from _finding(finding)
 
 

@@ -22,6 +22,7 @@ def standing_verdicts(case: Case, findings_sql: str, inputs: dict[str, object]) 
         .drop("anchor_ids")
         .explode("id")
         .sort("entry")
+        .with_columns(pl.col("note").forward_fill().over("id"))  # a decision without a note erases none
         .unique("id", keep="last", maintain_order=True)
     )
     confirmed = latest.filter(verdict="confirmed")

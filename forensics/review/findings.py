@@ -16,39 +16,46 @@ from forensics.checks.scan import CheckRun, run_checks
 from forensics.config.errors import CrashedCheckError
 from forensics.config.selection import EVERYTHING, Selection
 from forensics.config.settings import Rules
-from forensics.config.vocabulary import GRADES, SEVERITIES
+from forensics.config.vocabulary import SEVERITIES
+from forensics.review.grouping import CAUSE, GRADE_ORDER, OWN_PROBLEM, SEVERITY_ORDER, explained_symptoms
+from forensics.review.judged import with_verdicts
 
 PUBLIC_COLUMNS = (
     *("id", "kind", "grade", "severity", "tenant_id", "user_id", "conversation_id", "at", "message_ids", "ledger_ids"),
-    *("count", "summary", "definition", "details", "verdict", "note"),
+    *("count", "summary", "definition", "details", "verdict", "note", "problem"),
 )
 EXCERPT_CHARS = 300
 
-_SEVERITY_ORDER = f"list_position({list(SEVERITIES)}, severity)"
-_GRADE_ORDER = f"list_position({list(GRADES)}, grade)"
-_NO_VERDICTS = pl.DataFrame(schema={"id": pl.String, "verdict": pl.String, "note": pl.String})
+_NO_VERDICTS = pl.DataFrame(schema={"id": pl.String, "entry": pl.Int64, "verdict": pl.String, "note": pl.String})
 
 
 @dataclass(frozen=True)
 class FindingSet:
-    """Rows have PUBLIC_COLUMNS, and the internal stream, key, message_keys, ledger_keys and covers.
+    """Rows have PUBLIC_COLUMNS, and the internal stream, key, message_keys, ledger_keys, covers and is_explained.
 
     Verdicts are read once, when first needed, and are then the same for every set narrowed from this one.
     """
 
     case: Case
     runs: list[CheckRun]
+    gap_s: float
     selection: Selection = EVERYTHING
     with_dismissed: bool = False
     # Pairs of a column and the values that it may have.
     filters: tuple[tuple[str, tuple[object, ...]], ...] = ()
     # The id and grade of findings known from before. With it, rows also have the column `new`.
     baseline: pl.DataFrame | None = field(default=None, compare=False)
-    _read_once: dict[str, pl.DataFrame] = field(default_factory=dict, repr=False, compare=False)
+    _read_once: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def where(self, **allowed: Collection[object]) -> Self:
         """For example where(grade=["observed"], kind=kinds). None stands for no value, as in verdict=[None]."""
         return replace(self, filters=(*self.filters, *((name, tuple(values)) for name, values in allowed.items())))
+
+    def at_least(self, severity: str) -> Self:
+        return self.where(severity=SEVERITIES[: SEVERITIES.index(severity) + 1])
+
+    def unfiltered(self, selection: Selection | None = None) -> Self:
+        return replace(self, filters=(), selection=selection or self.selection, with_dismissed=True)
 
     def including_dismissed(self) -> Self:
         return replace(self, with_dismissed=True)
@@ -102,19 +109,15 @@ class FindingSet:
         return (None, None) if rows.is_empty() else (rows.item(0, 0), rows.item(0, 1))
 
     def by_kind(self) -> pl.DataFrame:
-        """kind, grade, severity (the worst), findings, users and total (the sum of counts), worst first."""
+        """kind, grade, severity, findings, users and total (the sum of counts), worst first."""
         return self.query(
-            f"""
-            SELECT * FROM (
-                SELECT kind, grade, arg_min(severity, {_SEVERITY_ORDER}) AS severity, count(*) AS findings,
-                       count(DISTINCT (tenant_id, user_id)) AS users, sum(count)::BIGINT AS total
-                FROM findings GROUP BY kind, grade
-            ) ORDER BY {_kind_order()}, grade
-            """
+            f"""SELECT kind, grade, severity, count(*) AS findings, count(DISTINCT (tenant_id, user_id)) AS users,
+                sum(count)::BIGINT AS total
+            FROM findings GROUP BY kind, grade, severity ORDER BY {_kind_order()}, grade"""
         )
 
-    def examples(self, per_kind: int) -> pl.DataFrame:
-        """The most telling few of each kind and grade, worst first.
+    def examples(self, per_kind: int, by: str = "kind, grade") -> pl.DataFrame:
+        """The most telling few of each kind and grade, or of each group of other columns, worst first.
 
         Simulated ones come from the conversations with the most kinds of real finding, which they may explain.
         """
@@ -124,25 +127,18 @@ class FindingSet:
         )
         source = "findings LEFT JOIN troubled ON stream = troubled_stream"
         trouble = "CASE WHEN grade = 'simulated' THEN coalesce(kinds, 0) ELSE 0 END"
-        order = f"verdict IS DISTINCT FROM 'confirmed', {_SEVERITY_ORDER}, -{trouble}, -count, key"
+        order = f"""verdict IS NOT DISTINCT FROM 'fixed', verdict IS DISTINCT FROM 'confirmed', NOT is_explained,
+            {GRADE_ORDER}, {SEVERITY_ORDER}, -{trouble}, -count, key"""
         # Keys first, since that reads only a few narrow columns.
         keys = self.query(
-            f"SELECT unnest(min_by(key, ({order}), {max(int(per_kind), 1)})) FROM {source} GROUP BY kind, grade",
+            f"SELECT unnest(min_by(key, ({order}), {max(int(per_kind), 1)})) FROM {source} GROUP BY {by}",
             troubled=troubled,
         ).to_series()
         return self.query(
             f"""SELECT findings.* FROM {source} WHERE key IN ({", ".join(map(str, keys)) or "NULL"})
-            QUALIFY row_number() OVER (PARTITION BY kind, grade ORDER BY {order}, id) <= {int(per_kind)}
+            QUALIFY row_number() OVER (PARTITION BY {by} ORDER BY {order}, id) <= {int(per_kind)}
             ORDER BY {_kind_order()}, grade, {order}, id""",
             troubled=troubled,
-        )
-
-    def worst_of_each_kind(self) -> pl.DataFrame:
-        """kind, grade, summary and key of the largest finding of each kind that is not simulated."""
-        return self.query(
-            """SELECT kind, grade,
-                unnest(arg_max({summary: summary, key: key}, (severity = 'high', count, "at", key)))
-            FROM findings WHERE grade <> 'simulated' GROUP BY kind, grade"""
         )
 
     def most_troubled(self) -> dict[str, Any] | None:
@@ -178,7 +174,29 @@ class FindingSet:
 
             source, inputs = self._source()
             self._read_once["verdicts"] = standing_verdicts(self.case, source, inputs)
-        return self._read_once["verdicts"]
+        verdicts: pl.DataFrame = self._read_once["verdicts"]
+        return verdicts
+
+    def problem_verdicts(self) -> dict[str, dict[str, Any]]:
+        if "problems" not in self._read_once:
+            self._read_once["problems"] = _problem_verdicts(self.case)
+        return dict(self._read_once["problems"])
+
+    def problem_names(self) -> pl.DataFrame:
+        """problem, kind, definition and cause of every problem of the scan, whatever the filters leave of it."""
+        source, inputs = self._source()
+        return self.case.db.frame(
+            f"SELECT DISTINCT {OWN_PROBLEM} AS problem, kind, definition, {CAUSE} AS cause FROM {source}", **inputs
+        )
+
+    def _grouped(self, source: str) -> str:
+        files = [run.findings_file for run in self.runs if run.findings_file]
+        kinds = {all_checks()[run.kind].is_symptom for run in self.runs if run.findings_file}
+        if len(kinds) < 2:
+            return f"(SELECT *, {OWN_PROBLEM} AS problem, false AS is_explained FROM {source})"
+        return f"""(SELECT * EXCLUDE (cause_problem), coalesce(cause_problem, {OWN_PROBLEM}) AS problem,
+            cause_problem IS NOT NULL AS is_explained
+            FROM {source} LEFT JOIN {explained_symptoms.table(self.case, (files, self.gap_s))} USING (id))"""
 
     def _source(self) -> tuple[str, dict[str, object]]:
         if files := [run.findings_file for run in self.runs if run.findings_file]:
@@ -192,16 +210,13 @@ class FindingSet:
             conditions.append(f'("{column}" IN $allowed_{number} OR "{column}" IS NULL AND {None in values})')
             inputs[f"allowed_{number}"] = [value for value in values if value is not None]
         source, source_inputs = self._source()
-        inputs |= source_inputs
-        rows = f"SELECT *, NULL::VARCHAR AS verdict, NULL::VARCHAR AS note FROM {source}"
-        if not self.verdicts().is_empty():
-            inputs["verdicts"] = self.verdicts().select(_NO_VERDICTS.columns)
-            rows = f"SELECT * FROM {source} LEFT JOIN verdicts USING (id)"
+        rows, judging = with_verdicts(self._grouped(source), self.verdicts(), self.problem_verdicts())
+        inputs |= source_inputs | judging
         if self.baseline is not None:
             inputs["baseline"] = self.baseline
             rows = f"""
-                SELECT * EXCLUDE (known_as), coalesce({_GRADE_ORDER} < known_as, true) AS new FROM ({rows})
-                LEFT JOIN (SELECT id, min({_GRADE_ORDER}) AS known_as FROM baseline GROUP BY id) USING (id)"""
+                SELECT * EXCLUDE (known_as), coalesce({GRADE_ORDER} < known_as, true) AS new FROM ({rows})
+                LEFT JOIN (SELECT id, min({GRADE_ORDER}) AS known_as FROM baseline GROUP BY id) USING (id)"""
         narrowed = f"SELECT * FROM ({rows}) WHERE {' AND '.join(conditions)}"
         return f"WITH findings AS NOT MATERIALIZED ({narrowed}) {select}", inputs
 
@@ -209,12 +224,23 @@ class FindingSet:
 def scan(
     case: Case, rules: Rules, selection: Selection = EVERYTHING, kinds: Collection[str] | None = None
 ) -> FindingSet:
-    return FindingSet(case, run_checks(case, rules, kinds, selection), selection)
+    if kinds is not None and _problem_verdicts(case):
+        # A symptom takes the verdict on its cause, which may be of any kind.
+        return scan(case, rules, selection).where(kind=kinds)
+    return FindingSet(case, run_checks(case, rules, kinds, selection), rules.gap_s, selection)
+
+
+def _problem_verdicts(case: Case) -> dict[str, dict[str, Any]]:
+    if not (case.folder / REVIEW_FILE).exists():
+        return {}
+    from forensics.review.problem_verdicts import standing_problem_verdicts
+
+    return standing_problem_verdicts(case)
 
 
 def _kind_order() -> str:
     """What the data shows comes before what a profile simulates."""
-    return f"grade = 'simulated', {_SEVERITY_ORDER}, list_position({list(all_checks())}, kind)"
+    return f"grade = 'simulated', {SEVERITY_ORDER}, list_position({list(all_checks())}, kind)"
 
 
 def _worst_first() -> str:

@@ -18,6 +18,8 @@ CAUSE = """CASE WHEN contains(details, '"cause"') THEN details ->> 'cause' END""
 # Verdicts are stored under this id, so it must never change. Low findings stand apart, so that dismissing a habit
 # never hides the fault that looks like it.
 OWN_PROBLEM = f"concat_ws(':', kind, definition, {CAUSE}, CASE WHEN severity = 'low' THEN 'low' END)"
+# A finding that stands for many users, such as a stock phrase, gives their number in its details.
+STATED_USERS = """CASE WHEN contains(details, '"users"') THEN TRY_CAST(details ->> 'users' AS BIGINT) END"""
 SEVERITY_ORDER = f"list_position({list(SEVERITIES)}, severity)"
 GRADE_ORDER = f"list_position({list(GRADES)}, grade)"
 

@@ -12,7 +12,7 @@ from forensics.case.study import Study
 from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
 from forensics.config.selection import naive_utc
 from forensics.review.findings import FindingSet, scan
-from forensics.review.repeat_rates import Change, change, rate
+from forensics.review.rates import Change, change, paired_rates
 from forensics.text.comparing import one_sentence, shared_word_spans
 from forensics.text.embedding import open_model, semantic_warnings
 from forensics.timeline.lookup import rows_by_key
@@ -116,9 +116,12 @@ class RepeatStudy(Study):
         counts = self._counts("{} >= $moment", by_user=True, moment=naive_utc(moment))
         counts = counts.with_columns(all=pl.sum_horizontal(CAUSES))
         sides = [counts.filter(period=is_after) for is_after in (False, True)]
-        if any(side.is_empty() for side in sides):
-            return {}
-        return {cause: change(*(rate(side[cause], side["replies"]) for side in sides)) for cause in (*CAUSES, "all")}
+        changes = {}
+        for cause in (*CAUSES, "all"):
+            before, after = paired_rates(*(side.select(found=cause, trials="replies") for side in sides))
+            if before and after:
+                changes[cause] = change(before, after)
+        return changes
 
     def _counts(self, period: str, *, by_user: bool, **inputs: object) -> pl.DataFrame:
         """Replies, and repeats by cause, per `period`: SQL with {} in place of the time."""

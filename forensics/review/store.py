@@ -1,12 +1,13 @@
 """The SQLite file beside the evidence that holds what people add. A reload never touches it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Column, Connection, Executable, Integer, MetaData, Table, Text, create_engine
+from sqlalchemy import Column, Connection, Integer, MetaData, Select, Table, Text, create_engine, func, inspect
 from sqlalchemy.engine import URL
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
@@ -21,7 +22,7 @@ _metadata = MetaData()
 
 
 def _log_table(name: str, *columns: Column[Any]) -> Table:
-    """Rows are only ever added, and the latest counts, so two people at once lose nothing."""
+    """Rows are added, and the latest counts, so two people at once lose nothing. Only an undo removes any."""
     entry = Column("entry", Integer, primary_key=True)
     return Table(name, _metadata, entry, Column("written_at", Text, nullable=False), *columns)
 
@@ -42,6 +43,16 @@ VERDICTS = _log_table(
     Column("note", Text, nullable=False),
     Column("finding", Text, nullable=False),  # JSON, so that it can be listed after the finding has gone
 )
+PROBLEM_VERDICTS = _log_table(
+    "problem_verdicts",
+    Column("problem", Text, nullable=False),
+    Column("verdict", Text),  # confirmed, dismissed, fixed, or null to reopen
+    Column("note", Text, nullable=False),
+    Column("grade", Text),  # the problem's, when it was judged
+    Column("after_entry", Integer, nullable=False),  # the latest row of `verdicts` at the time
+    Column("fixed_at", Text),
+    Column("known", Text),  # of a fix, as JSON: the count of each finding that has no time of its own
+)
 MARKS = _message_table("marks", "mark")  # under the row after the pause
 PROMPTS = _message_table("prompts", "prompt")
 REPLAYS = _log_table(
@@ -55,12 +66,37 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def read(folder: Path, query: Executable) -> list[dict[str, Any]]:
+@dataclass(frozen=True)
+class Receipt:
+    """The rows that one decision added."""
+
+    table: Table
+    last_entry: int
+    count: int
+    written_at: str
+
+    def undo(self, folder: Path) -> None:
+        own = self.table.c.entry.between(self.last_entry - self.count + 1, self.last_entry)
+        with writing(folder) as store:
+            store.execute(self.table.delete().where(own, self.table.c.written_at == self.written_at))
+
+
+def added(store: Connection, table: Table, batches: Iterable[list[dict[str, Any]]]) -> Receipt:
+    written_at, count = now(), 0
+    for rows in filter(None, batches):
+        store.execute(table.insert(), [row | {"written_at": written_at} for row in rows])
+        count += len(rows)
+    return Receipt(table, store.scalar(func.max(table.c.entry)) or 0, count, written_at)
+
+
+def read(folder: Path, query: Select[Any]) -> list[dict[str, Any]]:
     """Rows of a query; none if nothing was ever stored."""
     if not (folder / REVIEW_FILE).exists():
         return []
     with _connection(folder, "BEGIN") as connection:
-        if not _checked_format(connection, folder):
+        _checked_format(connection, folder)
+        # A table is made at the first write, so an earlier release's store lacks the newer ones.
+        if not {table.description for table in query.get_final_froms()} <= {*inspect(connection).get_table_names()}:
             return []
         return [dict(row) for row in connection.execute(query).mappings()]
 
@@ -70,8 +106,8 @@ def writing(folder: Path) -> Iterator[Connection]:
     """One transaction."""
     with _connection(folder, "BEGIN IMMEDIATE") as connection:
         if not _checked_format(connection, folder):
-            _metadata.create_all(connection)
             connection.exec_driver_sql(f"PRAGMA user_version = {REVIEW_FORMAT}")
+        _metadata.create_all(connection)
         yield connection
 
 

@@ -1,5 +1,6 @@
 """Confirming and dismissing findings, and listing what was decided."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from forensics.checks.citations import finding_ids
 from forensics.config.progress import report_progress
 from forensics.config.selection import Selection
 from forensics.review.findings import FindingSet
-from forensics.review.store import VERDICTS, now, read, writing
+from forensics.review.store import VERDICTS, Receipt, added, read, writing
 
 Verdict = Literal["confirmed", "dismissed"]
 
@@ -33,17 +34,22 @@ _DECISION = {"entry": pl.Int64, **dict.fromkeys(("written_at", "verdict", "note"
 class Verdicts(Study):
     def decide(self, findings: FindingSet, verdict: Verdict | None, note: str = "") -> int:
         """Give all of these findings a verdict, or with None reopen them, all or nothing. Returns how many."""
+        return self.record(findings, verdict, note).count
+
+    def record(self, findings: FindingSet, verdict: Verdict | None, note: str = "") -> Receipt:
+        """As `decide`, with what it takes to undo it."""
         columns = [name for name in _KEPT if name not in ("gap_s", "profile")]
-        decision = {"written_at": now(), "verdict": verdict, "note": note.strip()}
         total = findings.count()  # also reads the verdicts so far, before the store is locked
-        done = 0
-        with writing(self.case.folder) as store:
+
+        def decisions() -> Iterator[list[dict[str, Any]]]:
+            done = 0
             for batch in findings.batches([*columns, "key", "covers"]):
                 report_progress("Storing the verdicts", done / max(total, 1))
-                if rows := [decision | row for row in self._as_stored(batch).iter_rows(named=True)]:
-                    store.execute(VERDICTS.insert(), rows)
+                yield [row | {"verdict": verdict, "note": note.strip()} for row in self._as_stored(batch).to_dicts()]
                 done += batch.height
-        return done
+
+        with writing(self.case.folder) as store:
+            return added(store, VERDICTS, decisions())
 
     def history(self, finding: dict[str, Any]) -> list[dict[str, Any]]:
         """written_at, verdict and note of every decision at a finding's anchor, oldest first."""
@@ -56,7 +62,7 @@ class Verdicts(Study):
         standing = findings.verdicts().filter(pl.col("verdict").is_not_null() | pl.col("note").is_not_null())
         entries: set[int] = set()
         if not standing.is_empty():
-            everything = replace(findings, filters=(), selection=Selection(), with_dismissed=True)
+            everything = findings.unfiltered(Selection())
             matched = everything.query("SELECT entry FROM findings JOIN standing USING (id)", standing=standing)
             entries = set(standing["entry"]) - set(matched["entry"])
         stored = read(self.case.folder, VERDICTS.select()) if entries else []

@@ -2,8 +2,6 @@
 
 import re
 
-import polars as pl
-
 _HEDGE = "Possibly: "
 
 

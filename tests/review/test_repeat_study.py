@@ -5,7 +5,7 @@ import pytest
 
 from forensics.analysis import Analysis
 from forensics.config.settings import Settings
-from forensics.review.repeat_rates import change, rate
+from forensics.review.rates import change, paired_rates
 from tests.cases import START, chat, page_text
 
 DAY = 86_400
@@ -34,6 +34,11 @@ def test_rates_over_time_and_around_a_deploy(case):
     assert (changes["seen"].before.share, changes["seen"].after.share) == (0.95, 0)
     assert (changes["seen"].direction, changes["unseen"].direction) == ("fell", "unclear")
     assert study.before_and_after(START - timedelta(days=1)) == {}
+
+
+def rate(found, trials):
+    users = pl.DataFrame({"found": found, "trials": trials})
+    return paired_rates(users, users)[0]
 
 
 def test_intervals_are_wilsons_and_widen_when_repeats_bunch():

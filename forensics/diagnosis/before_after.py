@@ -1,5 +1,6 @@
 """Each problem's rate on two sides of a moment, or under two values of a column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -7,7 +8,8 @@ import polars as pl
 
 from forensics.config.errors import ForensicsError, NoEvidenceError
 from forensics.config.selection import naive_utc
-from forensics.diagnosis.problems import Problem, Problems
+from forensics.config.wording import counted
+from forensics.diagnosis.problems import Problem, Problems, in_utc
 from forensics.diagnosis.turn_columns import TurnColumns
 from forensics.review.rates import Rate, change, paired_rates
 
@@ -32,15 +34,35 @@ class Shift:
     before: Rate | None  # None if it could be seen at no turn of that side
     after: Rate | None
 
+    def outcome_in_words(self) -> str:
+        return OUTCOMES[self.outcome]
+
+    def rates_in_words(self) -> list[str]:
+        return [
+            f"{rate.share:.1%} ({rate.low:.1%} to {rate.high:.1%}; {rate.found:,} of {counted(rate.trials, 'turn')})"
+            if rate
+            else "no evidence"
+            for rate in (self.before, self.after)
+        ]
+
 
 @dataclass(frozen=True)
-class Comparison:
+class ProblemComparison:
     before: str  # the side in words, which may quote the export
     after: str
     turns_before: int
     turns_after: int
     shifts: list[Shift]
     not_compared: list[Problem]  # one finding stands for all of its users
+
+    caveat = (
+        "A rate is the share of the turns at which the problem could have been seen. Its range is a 95% interval, "
+        "widened where findings bunch in a few users. A difference does not prove its cause."
+    )
+
+    def sides_in_words(self) -> str:
+        before, after = counted(self.turns_before, "turn"), counted(self.turns_after, "turn")
+        return f"Before: {before} {self.before}. After: {after} {self.after}."
 
 
 @dataclass(frozen=True)
@@ -62,14 +84,13 @@ class BeforeAfter:
         )
         return dict(counts.iter_rows())
 
-    def at(self, moment: datetime) -> Comparison:
+    def at(self, moment: datetime, spell: Callable[[datetime], str] = in_utc) -> ProblemComparison:
         self.problems.findings.case.require_times()
         moment = naive_utc(moment)
         sides = f"(SELECT turn, created_at >= $moment AS is_after FROM {self.problems.reach.turns})"
-        spelled = f"{moment:%Y-%m-%d %H:%M} UTC"
-        return self._compared(sides, f"before {spelled}", f"from {spelled}", moment=moment)
+        return self._compared(sides, f"until {spell(moment)}", f"from {spell(moment)}", moment=moment)
 
-    def by(self, column: str, before: str | None = None, after: str | None = None) -> Comparison:
+    def by(self, column: str, before: str | None = None, after: str | None = None) -> ProblemComparison:
         """By default the value that appeared last, against the one before it."""
         values = list(self.values(column))
         if after is None:
@@ -79,10 +100,11 @@ class BeforeAfter:
             before = next((value for value in reversed(earlier or values) if value != after), None)
         if before is None or after is None or before == after:
             raise ForensicsError(f"Comparing needs two different values. {column} has: {', '.join(values) or 'none'}.")
+        both = [before, after]
         sides = f"(SELECT turn, value = $after AS is_after FROM {self.columns.values(column)} WHERE value IN $both)"
-        return self._compared(sides, f"{column} = {before}", f"{column} = {after}", after=after, both=[before, after])
+        return self._compared(sides, *(f"with {column} {value}" for value in both), after=after, both=both)
 
-    def _compared(self, sides: str, was: str, now: str, /, **inputs: object) -> Comparison:
+    def _compared(self, sides: str, was: str, now: str, /, **inputs: object) -> ProblemComparison:
         reach, query = self.problems.reach, self.problems.findings.query
         compared = [problem for problem in self.problems.undated if problem.is_itemised]
         tests = "".join(
@@ -96,7 +118,7 @@ class BeforeAfter:
         totals = [int(visible.filter(is_after=is_after)["turns"].sum()) for is_after in (False, True)]
         for name, total in zip((was, now), totals, strict=True):
             if not total:
-                raise NoEvidenceError(f"There is no turn on one side ({name}), so nothing can be compared.")
+                raise NoEvidenceError(f"There is no turn {name}, so nothing can be compared.")
         affected = query(
             f"""SELECT problem, person, is_after, count(*) AS affected
             FROM {reach.affected()} JOIN {sides} USING (turn) GROUP BY ALL""",
@@ -110,7 +132,7 @@ class BeforeAfter:
                 shifts.append(_shift(problem, users.with_columns(trials=pl.max_horizontal("found", "trials"))))
         shifts.sort(key=lambda shift: list(OUTCOMES).index(shift.outcome))
         others = [problem for problem in self.problems.undated if not problem.is_itemised]
-        return Comparison(was, now, totals[0], totals[1], shifts, others)
+        return ProblemComparison(was, now, totals[0], totals[1], shifts, others)
 
 
 def _shift(problem: Problem, users: pl.DataFrame) -> Shift:

@@ -3,14 +3,8 @@
 from collections.abc import Collection
 
 from forensics.checks.registry import all_checks
-from forensics.config.errors import ForensicsError
 from forensics.config.vocabulary import GRADES
 from forensics.diagnosis.problems import Problems
-
-
-def require_known(kinds: Collection[str]) -> None:
-    if unknown := [kind for kind in kinds if kind not in all_checks()]:
-        raise ForensicsError(f"No check is named {unknown[0]!r}. The kinds are: {', '.join(sorted(all_checks()))}.")
 
 
 def failures(problems: Problems, fail_on: str | None, required: Collection[str]) -> list[str]:

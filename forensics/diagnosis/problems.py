@@ -1,10 +1,10 @@
 """Findings grouped by the one fix that would remove them, worst first."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
@@ -19,11 +19,15 @@ from forensics.diagnosis.reach import Reach, Row
 from forensics.diagnosis.turn_columns import TurnColumns
 from forensics.review.findings import FindingSet
 from forensics.review.grouping import STATED_USERS
-from forensics.review.wording import hedged_title
+from forensics.config.hedging import hedged
 from forensics.windows.descriptions import title
 
 TREND_STEPS = 24
 
+
+
+def in_utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +71,7 @@ class Problem:
         named = (f"{all_checks()[kind].title.lower()} ({count:,})" for kind, count in self.symptoms.items())
         return f"Suspected at the same turns: {'; '.join(named)}." if self.symptoms else None
 
-    def dates_in_words(self, spell: Any = "{:%Y-%m-%d %H:%M} UTC".format) -> list[str]:
+    def dates_in_words(self, spell: Callable[[datetime], str] = in_utc) -> list[str]:
         """A sentence for its start and one for its end, if they are known. They may quote the export."""
         sentences = []
         for when, moment in (("began", self.began_at), ("ended", self.ended_at)):
@@ -140,7 +144,7 @@ class Problems:
         return trends
 
     def _problem(self, row: Row, counts: pl.DataFrame, visible: int) -> Problem:
-        def tally(rows: pl.DataFrame, column: str, order: Any) -> dict[str, int]:
+        def tally(rows: pl.DataFrame, column: str, order: Iterable[str]) -> dict[str, int]:
             found: Counter[str] = Counter()
             for name, count in rows.select(column, "findings").iter_rows():
                 found[name] += count
@@ -154,7 +158,7 @@ class Problems:
         problem = Problem(
             id=row["problem"],
             kind=check.kind,
-            title=hedged_title(check.title, grade) + (f" ({', '.join(parts)})" if parts else ""),
+            title=hedged(check.title, grade) + (f" ({', '.join(parts)})" if parts else ""),
             severity=next(iter(severities)),
             grade=grade,
             cure=check.cure,

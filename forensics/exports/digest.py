@@ -14,7 +14,7 @@ from forensics.exports.header import settings_in_words
 from forensics.exports.problems import problem_record, redacted
 from forensics.exports.redaction import Redaction
 from forensics.review.findings import PUBLIC_COLUMNS, FindingSet
-from forensics.review.wording import hedged_title
+from forensics.config.hedging import hedged
 from forensics.timeline.lookup import ledger_by_key, rows_by_key
 
 if TYPE_CHECKING:
@@ -192,7 +192,7 @@ class Digest:
 
     @staticmethod
     def summary_in_words(finding: Row) -> str:
-        return hedged_title(finding["summary"], finding["grade"])
+        return hedged(finding["summary"], finding["grade"])
 
     @staticmethod
     def owner_in_words(row: Row) -> str:

@@ -13,6 +13,7 @@ from forensics.timeline import listing, lookup
 # Imported when first used, so that a command pays only for what it writes.
 if TYPE_CHECKING:
     from forensics.console.queries import Answer
+    from forensics.diagnosis.before_after import ProblemComparison
     from forensics.gaps.study import GapStudy
     from forensics.replay.probes import Probe
     from forensics.requests.origins import Trace
@@ -82,6 +83,11 @@ class Documents(Study):
             write_json_list(sweep, "pauses", study.change(change["to_s"]).flips.batches(), out)
         else:
             out.write(json_text(sweep).encode())
+
+    def before_after(self, compared: "ProblemComparison") -> str:
+        from forensics.exports.problems import comparison_record
+
+        return json_text(self._head() | comparison_record(compared))
 
     def memo(self, study: "GapStudy", to_s: float) -> str:
         from forensics.exports.memo import memo_html

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from forensics.diagnosis.before_after import Comparison
+from forensics.diagnosis.before_after import ProblemComparison
 from forensics.diagnosis.problems import Problem
 
 _NAMED_CHANGES = ("system_prompt", "model", "window")
@@ -22,7 +22,7 @@ def problem_record(problem: Problem, examples: list[str]) -> dict[str, Any]:
     return {name: value for name, value in asdict(problem).items() if name != "is_itemised"} | {"examples": examples}
 
 
-def comparison_record(comparison: Comparison) -> dict[str, Any]:
+def comparison_record(comparison: ProblemComparison) -> dict[str, Any]:
     def named(problem: Problem) -> dict[str, Any]:
         return {name: getattr(problem, name) for name in ("id", "kind", "title", "severity", "grade")}
 

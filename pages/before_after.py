@@ -1,0 +1,86 @@
+"""Did a change help?"""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import streamlit as st
+from markupsafe import Markup
+
+from forensics.config.wording import counted
+from forensics.results import BeforeAfter, ProblemComparison, Shift
+from forensics.ui.shell import linked
+from forensics.ui.shell.sidebar import current_analysis
+from forensics.ui.widgets.download import download
+from forensics.ui.widgets.markup import badge, grade_badge, heading, link, muted, notice, show, table, when, zone
+
+TONES = {"new": "stale", "worse": "stale", "better": "current", "gone": "current"}
+
+heading("Before and after", "See which problems a deploy, a prompt or a model began, and which it ended.")
+analysis = current_analysis()
+findings = analysis.scan()
+findings.require_no_crash("The comparison would be incomplete")
+
+
+def by_date(study: BeforeAfter) -> ProblemComparison:
+    analysis.case.require_times()
+    span = analysis.reader.time_span()
+    chosen = linked.moment("Divide at", "divide", span, help="In the sidebar's time zone.", width=260)
+    if chosen:
+        return study.at(chosen.replace(tzinfo=ZoneInfo(zone())), when)
+    onset = linked.read("onset", datetime.fromisoformat, None)
+    edges = (edge for problem in study.problems.all for edge in (problem.began_at, problem.ended_at) if edge)
+    moment = onset or next(edges, None)
+    show(muted(f"Until you choose a time: {'when a problem began or ended' if moment else 'the middle of the case'}."))
+    return study.at(moment or span[0] + (span[1] - span[0]) / 2, when)
+
+
+def by_column(study: BeforeAfter, column: str) -> ProblemComparison:
+    values = study.values(column)
+    options = {value: f"{value[:80]} ({counted(turns, 'turn')})" for value, turns in values.items()}
+    before = linked.choice("Before", "before", options, None, unset="The one before", width=260)
+    after = linked.choice("After", "after", options, None, unset="The newest", width=260)
+    return study.by(column, before, after)
+
+
+def shift_table(shifts: list[Shift]) -> Markup:
+    def side(words: str) -> Markup:
+        share, _, rest = words.partition(" (")
+        return Markup("<b>{}</b><br>{}").format(share, muted(rest.removesuffix(")")))
+
+    rows = (
+        [
+            link(shift.problem.title, "findings", problem=shift.problem.id) + " " + grade_badge(shift.problem.grade),
+            *map(side, shift.rates_in_words()),
+            badge(shift.outcome_in_words(), TONES.get(shift.outcome, "neutral")),
+        ]
+        for shift in shifts
+    )
+    return table(["Problem", "Before", "After", "Outcome"], rows)
+
+
+study = analysis.before_after(findings)
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    names = {name: name for name in study.columns.names()}
+    forget = {"before": None, "after": None}  # they are values of the column that is left
+    column = linked.read("by", names.__getitem__, None)
+    st.selectbox(
+        "Compare by",
+        [None, *names],
+        format_func=lambda name: name or "Date",
+        width=260,
+        **linked.control("by", column, lambda chosen: {"by": chosen, **forget}),
+    )
+    compared = by_column(study, column) if column else by_date(study)
+
+show(Markup("<bdi>{}</bdi>").format(compared.sides_in_words()))
+if to_read := [shift for shift in compared.shifts if shift.problem.severity != "low"]:
+    show(shift_table(to_read))
+else:
+    notice("No problem above low severity was found on either side.")
+if low := [shift for shift in compared.shifts if shift.problem.severity == "low"]:
+    with linked.section(f"Low severity: {counted(len(low), 'problem')}", "low"):
+        show(shift_table(low))
+if others := [problem.title for problem in compared.not_compared]:
+    show(muted(f"Not compared, since one finding stands for all users: {'; '.join(others)}."))
+st.caption(compared.caveat)
+download("Download as JSON", lambda: analysis.documents.before_after(compared), "before-after.json")

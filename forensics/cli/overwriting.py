@@ -63,9 +63,9 @@ def _read(given: Mapping[str, Any]) -> Iterator[Path]:
 
 
 def _is_export(folder: Path) -> bool:
-    from forensics.library import is_case
+    from forensics.library import holds_case
 
-    return not is_case(folder)
+    return not holds_case(folder)
 
 
 def _is_same(target: Path, other: Path) -> bool:

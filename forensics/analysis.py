@@ -21,6 +21,8 @@ from forensics.timeline import listing, lookup
 if TYPE_CHECKING:
     from forensics.checks.check import Check
     from forensics.console.queries import Console
+    from forensics.diagnosis.before_after import BeforeAfter
+    from forensics.diagnosis.problems import Problems
     from forensics.exports.documents import Documents
     from forensics.exports.exporter import Exporter
     from forensics.gaps.study import GapStudy
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from forensics.requests.view import SentContext
     from forensics.review.annotations import CapturedPrompts
     from forensics.review.findings import FindingSet
+    from forensics.review.problem_verdicts import ProblemVerdicts
     from forensics.review.repeat_study import RepeatStudy
     from forensics.review.verdicts import Verdicts
     from forensics.timeline.reader import Reader
@@ -150,10 +153,20 @@ class Analysis:
         own = self.changed(user=stream["user_id"])
         return own.scan().where(stream=[stream["stream"]]) if own.is_quick_to_scan() else None
 
-    def kinds_with_trend(self, findings: FindingSet) -> pl.DataFrame:
-        from forensics.review.trends import kinds_with_trend
+    def problems(self, findings: FindingSet | None = None) -> Problems:
+        from forensics.diagnosis.problems import Problems
 
-        return kinds_with_trend(findings, *self.reader.time_span())
+        return Problems(findings or self.scan(), self.rules)
+
+    def before_after(self, findings: FindingSet) -> BeforeAfter:
+        from forensics.diagnosis.before_after import BeforeAfter
+
+        return BeforeAfter(self.problems(findings))
+
+    def gate_failures(self, findings: FindingSet, fail_on: str | None, required: Collection[str]) -> list[str]:
+        from forensics.diagnosis.gate import failures
+
+        return failures(self.problems(findings), fail_on, required)
 
     def can_see_swaps(self) -> bool:
         from forensics.requests.alignment import has_requests
@@ -178,3 +191,9 @@ class Analysis:
         from forensics.review.annotations import CapturedPrompts
 
         return CapturedPrompts(self.case)
+
+    @cached_property
+    def problem_verdicts(self) -> ProblemVerdicts:
+        from forensics.review.problem_verdicts import ProblemVerdicts
+
+        return ProblemVerdicts(self.case)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from forensics.case.case import Case, is_case
-from forensics.case.schema import EVIDENCE_FILE
+from forensics.case.schema import CACHE_FOLDER, EVIDENCE_FILE, REVIEW_FILE
 from forensics.config.errors import ForensicsError
 from forensics.config.paths import home, sample_folder
 from forensics.config.profile import Profile
@@ -42,6 +42,20 @@ def case_folder(case_id: str) -> Path:
         raise ForensicsError("That is not the id of a case. Choose a case on the Load page.")
     pointer = _shelf("cases") / f"{case_id}{_POINTER}"
     return Path(pointer.read_text("utf-8")) if pointer.is_file() else _shelf("cases") / case_id
+
+
+def holds_case(folder: Path) -> bool:
+    return is_case(folder)
+
+
+def is_case_file(path: Path, new_case: Path | None = None) -> bool:
+    """Whether a resolved path is one that a case keeps for itself. `new_case` is a folder about to become one."""
+    for folder in path.parents:
+        if is_case(folder) or (new_case and folder == new_case.resolve()):
+            name = path.relative_to(folder).parts[0]
+            if name == CACHE_FOLDER or name.startswith((EVIDENCE_FILE, REVIEW_FILE, ".")):
+                return True
+    return False
 
 
 def kept_cases() -> list[KeptCase]:

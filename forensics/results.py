@@ -6,6 +6,8 @@
 from forensics.case.case import Case
 from forensics.case.info import CaseInfo
 from forensics.console.queries import Answer
+from forensics.diagnosis.before_after import BeforeAfter, ProblemComparison, Shift
+from forensics.diagnosis.problems import Problem
 from forensics.exports.digest import Digest
 from forensics.exports.exporter import Format
 from forensics.gaps.pauses import Pause, PauseReading, Pauses
@@ -19,9 +21,11 @@ from forensics.replay.results import Replay
 from forensics.requests.origins import Trace
 from forensics.requests.sent import Block, Line, ModelView, SentMessage
 from forensics.review.findings import FindingSet
-from forensics.review.repeat_rates import Change as RateChange
-from forensics.review.repeat_rates import Rate
+from forensics.review.problem_verdicts import ProblemVerdict
+from forensics.review.rates import Change as RateChange
+from forensics.review.rates import Rate
 from forensics.review.repeat_study import Side
+from forensics.review.store import Receipt
 from forensics.review.verdicts import Verdict
 from forensics.timeline.reader import Transcript
 from forensics.windows.comparison import TurnView

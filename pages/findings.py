@@ -9,15 +9,17 @@ from forensics.results import FindingSet
 from forensics.ui.findings.downloads import download_menu, probe_downloads
 from forensics.ui.findings.filters import Filters
 from forensics.ui.findings.finding_list import finding_list
+from forensics.ui.findings.problem_panel import problem_panel
 from forensics.ui.findings.replay_panel import replay_panel
-from forensics.ui.findings.verdict_forms import announce_verdict, gone_verdicts, verdict_form, verdict_history
+from forensics.ui.findings.verdict_forms import gone_verdicts, offer_undo, verdict_form, verdict_history
+from forensics.ui.shell import linked
 from forensics.ui.shell.address import parameter, set_parameters
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.finding_card import finding_card
 from forensics.ui.widgets.markup import heading, notice, show, table
 
 heading("Findings", "Decide which findings are real, and share them with their evidence.")
-announce_verdict()
+offer_undo(current_analysis())
 filters = Filters.from_address(current_analysis())
 
 
@@ -25,29 +27,45 @@ def show_one(findings: FindingSet, finding: dict[str, Any]) -> None:
     bar = st.container(horizontal=True)
     bar.button("All findings", icon=":material/arrow_back:", on_click=set_parameters, kwargs={"finding": None})
     bar.space("stretch")
-    neighbours = filters.narrow(findings).neighbours(finding["id"])
+    neighbours = filters.listed(findings).neighbours(finding["id"])
     for label, other in zip(("Previous", "Next"), neighbours, strict=True):
         bar.button(label, disabled=other is None, on_click=set_parameters, kwargs={"finding": other})
+
+    def only_this(scanned: FindingSet) -> FindingSet:
+        return scanned.including_dismissed().where(id=[finding["id"]])
+
     with bar:
-        download_menu(analysis, filters.narrow)
+        download_menu(analysis, only_this, "This finding alone")
     with st.container(border=True):
         finding_card(analysis, finding)
     st.subheader("Verdict", anchor=False)
-    verdict_history(analysis, finding)
-    alone = findings.including_dismissed().where(id=[finding["id"]])
+    verdict_history(analysis, findings, finding)
+    alone = only_this(findings)
     verdict_form(analysis, alone, finding["id"])
     replay_panel(analysis, finding)
     probe_downloads(analysis, alone)
 
 
 def show_all(findings: FindingSet) -> None:
-    matching = filters.narrow(findings)
+    if filters.problem:
+        st.button(
+            "All problems",
+            icon=":material/arrow_back:",
+            on_click=set_parameters,
+            kwargs={"problem": None, "part": None},
+        )
+        problem_panel(analysis, findings, filters.problem)
+    matching = filters.listed(findings)
     total = matching.count()
     dismissed = 0 if matching.with_dismissed else matching.including_dismissed().count() - total
     hidden = f" {dismissed:,} dismissed {'is' if dismissed == 1 else 'are'} not shown." if dismissed else ""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{counted(total, 'finding')}**, worst first.{hidden}", width="stretch")
-        download_menu(analysis, filters.narrow)
+        low = filters.narrow(findings).where(severity=["low"]).count() if filters.folds_low else 0
+        if low:
+            linked.switch(f"Show {low:,} of low severity", "low")
+        also = ", those of low severity too" if low else ""
+        download_menu(analysis, filters.narrow, f"The findings that the filters leave{also}")
     not_run = [run for run in findings.runs if run.status != "ran" and filters.kind in (None, run.kind)]
     if failed := [analysis.kinds[run.kind].title for run in not_run if run.status == "failed"]:
         notice(f"Findings are missing, because a check crashed: {'; '.join(failed)}.", "error")
@@ -57,6 +75,8 @@ def show_all(findings: FindingSet) -> None:
         finding_list(analysis, matching, total)
     elif filters.kind and not_run:
         notice(f"This check did not run, so there is no evidence either way: {not_run[0].reason}.")
+    elif low:
+        notice("Nothing above low severity is left to review.")
     else:
         notice("No finding fits these filters." if findings.count() else "The checks that ran left nothing to review.")
     gone_verdicts(analysis, analysis.verdicts.gone(findings))

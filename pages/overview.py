@@ -4,7 +4,8 @@ import streamlit as st
 
 from forensics.config.selection import Selection
 from forensics.ui.overview.guide import show_guide
-from forensics.ui.overview.sections import show_case_facts, show_checks, show_found, show_simulated
+from forensics.ui.overview.problem_list import show_problems
+from forensics.ui.overview.sections import show_case_facts, show_checks
 from forensics.ui.shell import linked
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.markup import heading, notice
@@ -15,7 +16,7 @@ analysis = current_analysis()
 show_case_facts(analysis)
 
 who, on = st.columns([4, 1], vertical_alignment="bottom")
-hint = "A user's id, a row's id, or a word or phrase from the conversation"
+hint = "A user's id, a row's id, or some words from the conversation"
 complaint = linked.text("**Who complained, and when?**", "search", "", who.text_input, placeholder=hint, type="search")
 with on:
     span = analysis.reader.time_span()
@@ -27,9 +28,7 @@ if complaint:
 show_guide()
 
 findings = analysis.scan()
-kinds = analysis.kinds_with_trend(findings)
 for warning in analysis.exporter.warnings():
     notice(warning, "warning")
-show_found(analysis, findings, kinds)
-show_simulated(analysis, kinds)
+show_problems(analysis, findings)
 show_checks(analysis, findings)

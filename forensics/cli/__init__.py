@@ -13,8 +13,8 @@ from forensics.config.errors import CrashedCheckError, ForensicsError
 
 # Each is the function of that name in the module of that name.
 COMMANDS = (
-    *("ui", "load", "sessions", "compare", "scan", "sweep", "backfill"),
-    *("context", "trace", "probes", "replay", "record", "sql"),
+    *("ui", "load", "scan", "measure", "before_after", "sessions", "compare", "sweep", "backfill"),
+    *("context", "trace", "probes", "replay", "record", "sql", "mcp"),
 )
 BAD_INPUT, CHECK_CRASHED = 2, 3
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 from typer import Argument, Option
 
 from forensics import LoadOptions
+from forensics.cli.overwriting import refuse_overwriting, refuse_overwriting_sources
 from forensics.cli.terminal import warn
 from forensics.config.errors import ForensicsError
 
@@ -101,8 +102,8 @@ def settings(
         user=user,
         tenant=tenant,
         conversation=conversation,
-        since=_moment(since, "--since", timedelta()),
-        until=_moment(until, "--until", timedelta(days=1)),
+        since=parse_moment(since, "--since", timedelta()),
+        until=parse_moment(until, "--until", timedelta(days=1)),
     )
     if chosen.since and chosen.until and naive_utc(chosen.since) >= naive_utc(chosen.until):
         raise ForensicsError(f"--since {since} is not before --until {until}, so nothing lies between. Swap them.")
@@ -144,6 +145,7 @@ def shared_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., 
             )
 
         def run(**given: Any) -> None:
+            refuse_overwriting(given)
             if formats and given["format"] is None:
                 given["format"] = _format_of(given["output"], get_args(formats.annotation), formats.default)
             built: dict[str, Any] = {"options": load_options(**{name: given[name] for name in for_loading})}
@@ -151,6 +153,7 @@ def shared_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., 
                 built["chosen"] = settings(**{name: given[name] for name in for_settings})
             if source:
                 built["analysis"] = _analysis(given["source"], **built)
+                refuse_overwriting_sources(given, built["analysis"].case.info)
             command(**{name: given[name] for name in own}, **{name: built[name] for name in handed})
 
         merged = [*source, *own.values(), *for_settings.values(), *for_loading.values()]
@@ -195,7 +198,7 @@ def _share(text: str) -> float:
     raise ForensicsError(f"--sample-users {text!r} is not a share. Write a percentage above 0, such as 5%.")
 
 
-def _moment(text: str | None, flag: str, added_to_date: timedelta) -> datetime | None:
+def parse_moment(text: str | None, flag: str, added_to_date: timedelta) -> datetime | None:
     if text is None:
         return None
     try:

@@ -1,17 +1,17 @@
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
 from forensics.cli.options import Output, shared_options
-from forensics.cli.terminal import destination, emit, table, warn
+from forensics.cli.scan_table import scan_table
+from forensics.cli.terminal import destination, emit, warn
 from forensics.config.errors import CrashedCheckError, ForensicsError
-from forensics.config.vocabulary import GRADES, Grade
+from forensics.config.vocabulary import Severity
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.results import Digest
 
 MATCHED = 1
 
@@ -21,25 +21,38 @@ def scan(
     analysis: "Analysis",
     format: Literal["table", "json", "csv", "markdown", "parquet", "html"] = "table",
     output: Output = None,
-    fail_on: Annotated[Grade | None, Option(help="Exit with 1 on a finding of this grade or a surer one.")] = None,
+    severity: Annotated[
+        Severity | None, Option(help="Keep only findings of this severity or a worse one. The table folds low.")
+    ] = None,
+    fail_on: Annotated[
+        Literal["observed", "suspect", "simulated", "high", "medium", "low"] | None,
+        Option(help="Exit with 1 on a finding of this grade or a surer one, or of this severity or a worse one."),
+    ] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="KIND", help="Exit with 1 if this check lacked evidence. Repeatable.")
+    ] = None,
     baseline: Annotated[
         Path | None, Option(metavar="FILE", help="An earlier JSON export: fail on what is new.")
     ] = None,
     redact: Annotated[bool, Option("--redact", help="Leave out all text, and use pseudonyms for ids.")] = False,
     include_dismissed: Annotated[bool, Option("--include-dismissed", help="Also list dismissed findings.")] = False,
-    limit: Annotated[int, Option(min=0, max=1000, help="Examples of each kind in table, markdown and html.")] = 3,
+    limit: Annotated[int, Option(min=0, max=1000, help="Examples of each problem.")] = 3,
 ) -> None:
-    """Run every check, and list or export the findings."""
+    """Run every check, and list or export the problems and their findings."""
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise ForensicsError("Parquet is not text. Name a file with -o findings.parquet.")
+    if unknown := [kind for kind in require or () if kind not in analysis.kinds]:
+        raise ForensicsError(f"No check is named {unknown[0]!r}. The kinds are: {', '.join(sorted(analysis.kinds))}.")
     earlier = analysis.exporter.baseline(baseline) if baseline else None
     findings = earlier.applied_to(analysis.scan()) if earlier else analysis.scan()
+    if severity in ("high", "medium"):
+        findings = findings.at_least(severity)
     listed = findings.including_dismissed() if include_dismissed else findings
     digest = analysis.exporter.digest(listed, redact=redact, examples=limit)
     if format == "table":
-        emit(_as_table(digest), output)
+        emit(scan_table(digest, with_low=severity == "low"), output)
     else:
-        with destination(output) as out:
+        with destination(output, is_text=format != "parquet") as out:
             analysis.exporter.write(digest, format, out)
 
     of_baseline = earlier.warnings(digest.header["settings"]) if earlier else []
@@ -52,41 +65,7 @@ def scan(
             f"The check {check['kind']} crashed, so its findings are missing: {check['reason']}" for check in failed
         )
         raise CrashedCheckError("\n".join(causes))
-    if fail_on:
-        counted = findings.where(new=[True]) if earlier else findings
-        if matched := counted.where(grade=GRADES[: GRADES.index(fail_on) + 1]).count():
-            warn(f"--fail-on {fail_on} matched {matched:,} of the {'new ' if earlier else ''}findings.", "Failed")
-            raise Exit(MATCHED)
-
-
-def _as_table(digest: "Digest") -> str:
-    settings = "; ".join(f"{label}: {phrase}" for label, phrase in digest.settings_in_words().items())
-    blocks = [f"{digest.in_a_sentence()}\n{settings}"]
-    titles = {False: "From the export", True: "Simulated: what the profile would do with these rows"}
-    for is_simulated, title in titles.items():
-        if kinds := [kind for kind in digest.kinds if (kind["grade"] == "simulated") == is_simulated]:
-            names = ("kind", "grade", "severity", "findings", "new", "users", "title")
-            headers = [*map(str.capitalize, names[:-1]), "Meaning"]
-            blocks.append(f"{title}\n{table(headers, ([kind[name] for name in names] for kind in kinds))}")
-    if examples := digest.shown(digest.examples).to_dicts():
-        title = f"The worst {'new ones ' if digest.has_baseline else ''}of each kind"
-        if len(examples) < digest.total:
-            title += " (--limit, --user or --format csv gives more)"
-        blocks.append("\n".join([title, *(_example(digest, example) for example in examples)]))
-    if digest.not_run:
-        rows = ((check["kind"], check["status"], check["reason"]) for check in digest.not_run)
-        blocks.append(f"Checks that could not run\n{table(['Check', 'Status', 'Reason'], rows)}")
-    if not digest.header["settings"]["profile_applies"]:
-        blocks.append(
-            "Describe your app with --profile FILE. The dashboard's Definitions page has a form that writes one."
-        )
-    if digest.gone:
-        blocks.append(f"Verdicts whose finding has gone: {len(digest.gone):,}. --format markdown lists them.")
-    return "\n\n".join(blocks)
-
-
-def _example(digest: "Digest", finding: dict[str, Any]) -> str:
-    state = ", ".join(filter(None, (finding["grade"], finding["verdict"])))
-    time = f"  {finding['at']:%Y-%m-%d %H:%M} UTC" if finding["at"] else ""
-    place = f"{digest.owner_in_words(finding)}{time}  rows {digest.cited_in_words(finding)}".replace("\n", "\\n")
-    return f"  {finding['kind']} ({state})  {place}\n      {finding['summary']}"
+    if failures := analysis.gate_failures(findings, fail_on, require or ()):
+        for failure in failures:
+            warn(failure, "Failed")
+        raise Exit(MATCHED)

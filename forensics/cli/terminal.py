@@ -11,13 +11,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import listening
 
 # Control characters but the line feed, and those that reverse the direction of text.
 _ACTIVE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# In a pipe, which may end at a terminal: the same as UTF-8, but for what tables and right-to-left text need.
+_ESCAPES = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]")
 _EXCERPT_CHARS = 90
 _QUIET_S = 0.5
 _CLEAR_LINE = "\r\x1b[K"
@@ -65,8 +67,14 @@ def emit(text: str, path: Path | None = None) -> None:
         out.write((text if path else inert(text)).removesuffix("\n").encode() + b"\n")
 
 
+class _InertPipe(io.RawIOBase):
+    def write(self, data: Any) -> int:
+        sys.stdout.buffer.write(_ESCAPES.sub(lambda found: inert(found[0].decode()).encode(), data))
+        return len(data)
+
+
 @contextmanager
-def destination(path: Path | None) -> Iterator[IO[bytes]]:
+def destination(path: Path | None, *, is_text: bool = True) -> Iterator[IO[bytes]]:
     """Standard output, or a file that replaces `path` only once it is whole."""
     if path is None and sys.stdout.isatty():
         yield (held := io.BytesIO())
@@ -75,7 +83,7 @@ def destination(path: Path | None) -> Iterator[IO[bytes]]:
     elif path is None:
         try:
             sys.stdout.flush()
-            yield sys.stdout.buffer
+            yield cast(IO[bytes], _InertPipe()) if is_text else sys.stdout.buffer
             sys.stdout.buffer.flush()
         except BrokenPipeError:
             # The reader, such as `head`, has seen enough. The command goes on, so that its exit status stays true.

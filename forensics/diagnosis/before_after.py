@@ -112,7 +112,8 @@ class BeforeAfter:
             for number, problem in enumerate(compared)
         )
         visible = query(
-            f"SELECT person, is_after, count(*) AS turns{tests} FROM {reach.turns} JOIN {sides} USING (turn) GROUP BY ALL",
+            f"""SELECT person, is_after, count(*) AS turns{tests}
+            FROM {reach.turns} JOIN {sides} USING (turn) GROUP BY ALL""",
             **inputs,
         )
         totals = [int(visible.filter(is_after=is_after)["turns"].sum()) for is_after in (False, True)]

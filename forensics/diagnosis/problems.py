@@ -10,6 +10,7 @@ import polars as pl
 
 from forensics.checks.registry import all_checks
 from forensics.config.errors import ForensicsError
+from forensics.config.hedging import hedged
 from forensics.config.settings import Rules
 from forensics.config.vocabulary import GRADES, SEVERITIES
 from forensics.config.wording import counted
@@ -19,11 +20,9 @@ from forensics.diagnosis.reach import Reach, Row
 from forensics.diagnosis.turn_columns import TurnColumns
 from forensics.review.findings import FindingSet
 from forensics.review.grouping import STATED_USERS
-from forensics.config.hedging import hedged
 from forensics.windows.descriptions import title
 
 TREND_STEPS = 24
-
 
 
 def in_utc(moment: datetime) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from forensics.config.hedging import hedged
 from forensics.config.settings import Rules
 from forensics.config.wording import counted
 from forensics.diagnosis.problems import Problem, Problems
@@ -14,7 +15,6 @@ from forensics.exports.header import settings_in_words
 from forensics.exports.problems import problem_record, redacted
 from forensics.exports.redaction import Redaction
 from forensics.review.findings import PUBLIC_COLUMNS, FindingSet
-from forensics.config.hedging import hedged
 from forensics.timeline.lookup import ledger_by_key, rows_by_key
 
 if TYPE_CHECKING:

@@ -20,9 +20,9 @@ _FILES: dict[Format, tuple[str, str]] = {
 }
 
 
-def download_menu(analysis: Analysis, narrow: Callable[[FindingSet], FindingSet]) -> None:
+def download_menu(analysis: Analysis, narrow: Callable[[FindingSet], FindingSet], what: str) -> None:
     with st.popover("Export", icon=":material/download:"):
-        st.caption("The findings that the filters leave, with verdicts, settings and source hashes.")
+        st.caption(f"{what}, with verdicts, settings and source hashes.")
         redact = linked.switch(
             "Redact", "redact", help="Leaves out all text and notes, and replaces ids with pseudonyms."
         )

@@ -7,18 +7,24 @@ import streamlit as st
 
 from forensics.analysis import Analysis
 from forensics.config.errors import NoEvidenceError
-from forensics.config.vocabulary import GRADES
+from forensics.config.vocabulary import GRADES, SEVERITIES
 from forensics.results import FindingSet
 from forensics.ui.shell import linked
 from forensics.ui.shell.address import parameter
 
-_VERDICTS = {"open": "Not reviewed", "confirmed": "Confirmed", "dismissed": "Dismissed", "all": "All, dismissed too"}
+_VERDICTS = {
+    "open": "Not reviewed",
+    **{name: name.capitalize() for name in ("confirmed", "fixed", "dismissed")},
+    "all": "All, dismissed too",
+}
 
 
 @dataclass(frozen=True)
 class Filters:
+    problem: str | None
     kind: str | None
     grade: str | None
+    severity: str | None
     verdict: str | None
     # Not `user`, which follows a person from page to page and would hide findings unasked.
     of: str | None
@@ -29,7 +35,12 @@ class Filters:
             return linked.read(name, {value: value for value in values}.__getitem__, None)
 
         return cls(
-            known("kind", analysis.kinds), known("grade", GRADES), known("verdict", _VERDICTS), parameter("of") or None
+            parameter("problem") or None,
+            known("kind", analysis.kinds),
+            known("grade", GRADES),
+            known("severity", SEVERITIES),
+            known("verdict", _VERDICTS),
+            parameter("of") or None,
         )
 
     def narrow(self, findings: FindingSet) -> FindingSet:
@@ -38,7 +49,17 @@ class Filters:
             findings = findings.including_dismissed()
         if self.verdict not in (None, "all"):
             findings = findings.where(verdict=[None if self.verdict == "open" else self.verdict])
-        return findings.where(**{name: [value] for name in ("kind", "grade") if (value := getattr(self, name))})
+        names = ("problem", "kind", "grade", "severity")
+        return findings.where(**{name: [value] for name in names if (value := getattr(self, name))})
+
+    @property
+    def folds_low(self) -> bool:
+        """Whoever names a problem, a kind or a severity is shown all of it."""
+        return not (self.problem or self.kind or self.severity)
+
+    def listed(self, findings: FindingSet) -> FindingSet:
+        narrowed = self.narrow(findings)
+        return narrowed.at_least("medium") if self.folds_low and not linked.is_on("low") else narrowed
 
     def of_user(self, analysis: Analysis) -> Analysis:
         """Part of an id is enough, if only one user has it."""
@@ -52,10 +73,12 @@ class Filters:
         return analysis.changed(user=users[0])
 
     def show(self, analysis: Analysis) -> None:
-        kind, grade, verdict, user = st.columns([3, 2, 2, 2])
+        kind, grade, severity, verdict, user = st.columns([3, 2, 2, 2, 2])
         kinds = {name: check.title for name, check in analysis.kinds.items()}
         grades = {name: name.capitalize() for name in GRADES}
         linked.choice("Kind", "kind", kinds, None, kind.selectbox, unset="Every kind")
         linked.choice("Grade", "grade", grades, None, grade.selectbox, unset="Every grade")
+        severities = {name: name.capitalize() for name in SEVERITIES}
+        linked.choice("Severity", "severity", severities, None, severity.selectbox, unset="Every severity")
         linked.choice("Verdict", "verdict", _VERDICTS, None, verdict.selectbox, unset="Not dismissed")
         linked.text("User", "of", "", user.text_input, placeholder="Every user")

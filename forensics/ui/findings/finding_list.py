@@ -7,13 +7,14 @@ import streamlit as st
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
-from forensics.config.wording import counted
+from forensics.config.hedging import hedged
 from forensics.results import FindingSet
-from forensics.ui.findings.verdict_forms import verdict_badge, verdict_form, verdict_round
+from forensics.ui.findings.verdict_forms import verdict_form, verdict_round
 from forensics.ui.shell import linked
 from forensics.ui.shell.address import set_parameters
 from forensics.ui.widgets.finding_card import MOST_CITED, cited_links
 from forensics.ui.widgets.markup import excerpt, grade_badge, muted, show, user_link, when
+from forensics.ui.widgets.problem_card import verdict_badge
 
 PAGE_SIZE = 20
 
@@ -32,7 +33,7 @@ def finding_list(analysis: Analysis, findings: FindingSet, total: int) -> None:
     # A popover, so that the list does not move under the pointer at the first tick.
     with bulk.popover("Decide the selected", disabled=not count, key=f"bulk_{view}"):
         chosen = findings if everything else findings.where(id=ticked)
-        verdict_form(analysis, chosen, "bulk", f" {counted(count, 'finding')}")
+        verdict_form(analysis, chosen, "bulk", is_bulk=True)
 
 
 def _line(
@@ -50,6 +51,7 @@ def _line(
     facts = (
         Markup("<b>{}</b>").format(analysis.kinds[finding["kind"]].title),
         grade_badge(finding["grade"]),
+        muted(finding["severity"]),
         verdict_badge(finding["verdict"]),
         user_link(finding),
         muted(when(finding["at"])),
@@ -58,7 +60,9 @@ def _line(
     )
     with line:
         show(
-            Markup("<div class='cf-facts'>{}</div>{}").format(Markup(" ").join(facts), finding["summary"]),
+            Markup("<div class='cf-facts'>{}</div>{}").format(
+                Markup(" ").join(facts), hedged(finding["summary"], finding["grade"])
+            ),
             Markup("<br>{}").format(muted("Note: " + excerpt(finding["note"]))) if finding["note"] else "",
         )
     line.button("Review", key=f"open_{finding['id']}", on_click=set_parameters, kwargs={"finding": finding["id"]})

@@ -53,4 +53,8 @@ def _form(analysis: Analysis, problem: Problem, exceptions: int) -> None:
             fixed_at = since and since.replace(tzinfo=ZoneInfo(zone()))
             whole = analysis.changed(user=None).scan()
             receipt = analysis.problem_verdicts.decide(whole, problem.id, verdict, note, fixed_at)
-            decided(analysis, receipt, f"The problem was {'marked as fixed' if verdict == 'fixed' else verdict or 'reopened'}.")
+            decided(
+                analysis,
+                receipt,
+                f"The problem was {'marked as fixed' if verdict == 'fixed' else verdict or 'reopened'}.",
+            )

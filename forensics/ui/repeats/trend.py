@@ -38,7 +38,7 @@ def _show_comparison(analysis: Analysis, divide: datetime) -> None:
     rows = [
         [names[cause], _rate(found.before), _rate(found.after), _change(found)]
         for cause, found in changes.items()
-        if cause == "all" or found.before.repeats or found.after.repeats
+        if cause == "all" or found.before.found or found.after.found
     ]
     show(table(["Repeats", "Before", "After", "Change, in points"], rows))
     st.caption(
@@ -48,7 +48,7 @@ def _show_comparison(analysis: Analysis, divide: datetime) -> None:
 
 
 def _rate(rate: Rate) -> Markup:
-    spread = muted(f"{rate.low:.2%} to {rate.high:.2%} · {rate.repeats:,} of {rate.replies:,}")
+    spread = muted(f"{rate.low:.2%} to {rate.high:.2%} · {rate.found:,} of {rate.trials:,}")
     return Markup("<b>{}</b><br>{}").format(f"{rate.share:.2%}", nowrap(spread))
 
 

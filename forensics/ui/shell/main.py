@@ -21,6 +21,7 @@ PAGES = (
     ("repeats", "Repeats", "repeat"),
     ("requests", "Requests and memory", "outbox"),
     ("findings", "Findings", "fact_check"),
+    ("before_after", "Before and after", "compare_arrows"),
     ("sql", "SQL", "terminal"),
 )
 

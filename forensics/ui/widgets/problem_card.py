@@ -61,7 +61,9 @@ def _trend(shares: Sequence[float] | None, tone: str) -> Markup:
     if not shares or not (most := max(shares)):
         return Markup()
     bars = Markup("").join(
-        Markup("<i style='height:{:.0f}%' title='{:.1%}'></i>").format(max(100 * share / most, 12 if share else 3), share)
+        Markup("<i style='height:{:.0f}%' title='{:.1%}'></i>").format(
+            max(100 * share / most, 12 if share else 3), share
+        )
         for share in shares
     )
     return Markup(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from markupsafe import Markup
@@ -30,7 +31,7 @@ def show_matching_users(analysis: Analysis, text: str, dates: Selection) -> None
 def show_matching_rows(analysis: Analysis, text: str, keys: range | None = None, dates: Selection = EVERYTHING) -> None:
     rows, total = analysis.reader.search(text, keys, dates)
     if not total:
-        show(muted("No message has that id, or that text word for word. Try fewer words."))
+        show(muted("No message has that id, or all of those words. Try fewer."))
         return
     cells = (
         [
@@ -47,6 +48,6 @@ def show_matching_rows(analysis: Analysis, text: str, keys: range | None = None,
 
 
 def _around(content: str, text: str) -> Markup:
-    if (match := re.search(re.escape(text), content, re.IGNORECASE)) is None:
-        return excerpt(content)
-    return Markup("<bdi>{}</bdi>").format(marked(content, [match.span()], _CONTEXT))
+    words = (re.sub("['’]", "['’]", re.escape(word)) for word in sorted(text.split(), key=len, reverse=True))
+    spans = [match.span() for match in islice(re.finditer("|".join(words), content, re.IGNORECASE), _MOST_SHOWN)]
+    return Markup("<bdi>{}</bdi>").format(marked(content, spans, _CONTEXT)) if spans else excerpt(content)

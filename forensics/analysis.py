@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from forensics.checks.check import Check
     from forensics.console.queries import Console
     from forensics.diagnosis.before_after import BeforeAfter
+    from forensics.diagnosis.measure.measurement import Measurement
     from forensics.diagnosis.problems import Problems
     from forensics.exports.documents import Documents
     from forensics.exports.exporter import Exporter
@@ -89,10 +90,15 @@ class Analysis:
         rows = [(run.kind, run.status, run.reason) for run in self.scan().runs]
         return pl.DataFrame(rows, dict.fromkeys(("kind", "status", "reason"), pl.String), orient="row")
 
+    def measure(self) -> dict[str, Any]:
+        """What the app really sends, read off its requests or its token counts."""
+        return self.measurement.document()
+
     # The rest serves the dashboard and the commands, and may change in any release.
 
     documents: Documents = _part("forensics.exports.documents:Documents")
     definitions: Comparison = _part("forensics.windows.comparison:Comparison")
+    measurement: Measurement = _part("forensics.diagnosis.measure.measurement:Measurement")
     gaps: GapStudy = _part("forensics.gaps.study:GapStudy")
     sent: SentContext = _part("forensics.requests.view:SentContext")
     memory: MemoryStudy = _part("forensics.memory.what_if:MemoryStudy")

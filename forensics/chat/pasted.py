@@ -46,7 +46,7 @@ def pasted_request(text: str) -> Request:
     except (ValueError, TypeError) as error:
         if re.match(r'\[\s*[{\[]|\{\s*"', text):
             raise ForensicsError(f"The prompt is not valid JSON: {error}. Paste the whole of it.") from None
-        request = Request(_transcript(text))
+        request = Request(transcript(text))
     items = request.items if request else []
     for number, value in enumerate(items, 1):
         if parse_message(value).is_opaque and "type" not in as_object(value):
@@ -57,7 +57,7 @@ def pasted_request(text: str) -> Request:
     return request
 
 
-def _transcript(text: str) -> list[dict[str, str | None]]:
+def transcript(text: str) -> list[dict[str, str | None]]:
     # A file name or a terminal can hand over lone surrogates, which no table could hold.
     preamble, *rest = _SPEAKER.split(text.encode(errors="replace").decode())
     turns = [("system", preamble), *zip(rest[::2], rest[1::2], strict=True)] if rest else []

@@ -1,7 +1,6 @@
 """Confirming and dismissing findings, and listing what was decided."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Literal
 
 import polars as pl

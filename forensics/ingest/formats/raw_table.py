@@ -73,6 +73,7 @@ class RawTable:
     scan_bytes: int = 0  # about how much text it gives
     is_scan_serial: bool = False
     row_word: str = "row"  # for places: "row 7", "line 7", "item 7"
+    keeps_order: bool = False  # the app reads these rows in this order, so equal times are no fault
     row_offset: int = 0  # added to a row's number in a place, for the header and any title rows above
     find_lines: Callable[[list[int]], list[int]] | None = None  # for a file whose rows are not one to a line
     spells_nulls: bool = False  # the container has no nulls of its own, so NULL or \N may stand for one

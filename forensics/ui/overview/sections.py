@@ -11,7 +11,6 @@ from forensics.ui.widgets.markup import (
     badge,
     link,
     muted,
-    notice,
     show,
     table,
     when,

@@ -1,20 +1,19 @@
 """Normalised data: a message takes its user, and what else is known of it, from the tables that its keys lead to."""
 
 import re
-from collections.abc import Callable, Iterable
+import uuid
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from itertools import count
 
 from forensics.config.errors import ForensicsError
-from forensics.ingest.columns.mapping import explain_missing, plan_table
+from forensics.ingest.columns.mapping import Plan, plan_table
 from forensics.ingest.columns.staging import Staged, stage
 from forensics.ingest.columns.values import read_id
 from forensics.ingest.fields.names import squashed
 from forensics.ingest.fields.tables import find_column, message_columns
 from forensics.ingest.formats.raw_table import LoadContext, RawTable
 from forensics.ingest.relations import Kind, Relation, find_relation, key_column, table_name
-from forensics.ingest.sources import Found
 
 _SECRET = re.compile("password|passwd|secret|token$|apikey|hash|salt|credential|cookie")
 # Of a user, only what may explain who is affected is copied into the case: not who they are.
@@ -23,44 +22,28 @@ _ABOUT_USER = re.compile(
 )
 
 
-def with_joins(tables: Iterable[Found], context: LoadContext) -> list[Found]:
-    """A table that only served a join is no longer among them."""
-    found = list(tables)
-    options, names = context.options, (f"joined_{number}" for number in count())
-    files = [table.staged for table in found if table.staged and table.problem]
-    used: list[Staged] = []
-    for index, table in enumerate(found):
-        staged, plan = table.staged, table.plan
-        if not staged or not plan or plan.table != "messages" or staged.raw.product:
-            continue
-        if table.problem and not _is_completed_by_choice(staged, context):
-            continue
-        others: dict[str, Callable[[], Staged]] = {table_name(file.raw): partial(_same, file) for file in files}
-        others |= {
-            name: cache(partial(_staged, reopen, context, next(names))) for name, reopen in staged.raw.database.items()
-        }
-        joiner = _Joiner(staged, others, context)
-        joiner.follow(plan.mapping)
-        used += joiner.used
-        # A joined column such as conversations.created_at is never taken for the message's own.
-        chosen = [column for wanted in options.mapping.values() if (column := find_column(wanted, staged.columns))]
-        columns = list(dict.fromkeys([*joiner.own_columns, *joiner.mapping.values(), *chosen]))
-        raw = replace(staged.raw, columns=columns, mapping=staged.raw.mapping | joiner.mapping)
-        if joiner.used and (plan := plan_table(raw, "messages", staged.sample(), options)):
-            found[index] = replace(table, plan=plan, problem=explain_missing(raw, plan) if plan.missing else None)
-    followed = {column for table in found if table.staged for column in table.staged.raw.joins}
-    for column, target in options.joins.items():
-        if target and not find_column(column, list(followed)):
-            raise ForensicsError(f"--join {column}={target}: the messages have no column {column!r}. Check its name.")
-    return [table for table in found if all(table.staged is not other for other in used)]
+def follow_keys(staged: Staged, plan: Plan, files: list[Staged], context: LoadContext) -> tuple[Plan, list[Staged]]:
+    """The plan with what the joins add to it, and the tables that served. `files` are sources that fit no plan."""
+    options = context.options
+    others: dict[str, Callable[[], Staged]] = {table_name(file.raw): partial(_same, file) for file in files}
+    others |= {name: cache(partial(_staged, reopen, context)) for name, reopen in staged.raw.database.items()}
+    joiner = _Joiner(staged, others, context)
+    joiner.follow(plan.mapping)
+    if not joiner.used:
+        return plan, []
+    # A joined column such as conversations.created_at is never taken for the message's own.
+    chosen = [column for wanted in options.mapping.values() if (column := find_column(wanted, staged.columns))]
+    columns = list(dict.fromkeys([*joiner.own_columns, *joiner.mapping.values(), *chosen]))
+    raw = replace(staged.raw, columns=columns, mapping=staged.raw.mapping | joiner.mapping)
+    joined = plan_table(raw, "messages", staged.sample(), options) or plan
+    return replace(
+        joined, unmapped=[name for name in staged.columns if name not in joined.mapping.values()]
+    ), joiner.used
 
 
-def join_targets(table: Staged, found: Iterable[Found]) -> list[str]:
-    """Every TABLE.KEY that a person might choose."""
-    others = [other.staged.raw for other in found if other.staged and other.problem]
-    others += [reopen() for reopen in table.raw.database.values()]
-    names = (f"{table_name(raw)}.{column}" for raw in others for column in raw.columns)
-    return [*dict.fromkeys(name for name in names if not name.startswith(f"{table_name(table.raw)}."))]
+def has_chosen_key(staged: Staged, context: LoadContext) -> bool:
+    """Its role or text may then be in another table, as with --join role_id=roles.id --map role=roles.name."""
+    return any(find_column(column, staged.columns) for column, target in context.options.joins.items() if target)
 
 
 class _Joiner:
@@ -180,11 +163,6 @@ class _Joiner:
         return not _SECRET.search(squashed(column))
 
 
-def _is_completed_by_choice(staged: Staged, context: LoadContext) -> bool:
-    """Its role or text may be in another table, as with --join role_id=roles.id --map role=roles.name."""
-    return any(find_column(column, staged.columns) for column, target in context.options.joins.items() if target)
-
-
 def _prefix(table: str) -> str:
     return f"{table.rpartition('.')[2]}."
 
@@ -193,5 +171,5 @@ def _same(staged: Staged) -> Staged:
     return staged
 
 
-def _staged(reopen: Callable[[], RawTable], context: LoadContext, name: str) -> Staged:
-    return stage(context.db, reopen(), name)
+def _staged(reopen: Callable[[], RawTable], context: LoadContext) -> Staged:
+    return stage(context.db, reopen(), f"joined_{uuid.uuid4().hex}")

@@ -15,7 +15,10 @@ from forensics.ingest.dispatch import read_source
 from forensics.ingest.fields.names import FIELDS, TableName
 from forensics.ingest.fields.tables import chosen_columns, find_column, named_table
 from forensics.ingest.formats.raw_table import DATA_SUFFIXES, LoadContext, RawTable
+from forensics.ingest.joins import follow_keys, has_chosen_key
 from forensics.ingest.options import LoadOptions, Source
+from forensics.ingest.relations import table_name
+from forensics.ingest.table_choice import TableChoiceError
 
 _BAD_PATH = (errno.EACCES, errno.ENAMETOOLONG)
 
@@ -28,12 +31,53 @@ class Found:
     plan: Plan | None
     problem: str | None = None
     is_needed: bool = True
+    table_choices: Sequence[str] = ()  # the tables or sheets of its source, any of which the person may name
 
 
 def find_tables(sources: Sequence[Source], context: LoadContext, limit: int | None = None) -> Iterator[Found]:
+    """A source that cannot be read comes at once. Tables wait for the rest, since one may complete another."""
+    tables: list[Found] = []
+    for found in _read(sources, context, limit):
+        if found.staged:
+            tables.append(found)
+        else:
+            yield found
+    tables = _joined(tables, context)
+    _name_after_files([found.staged.raw for found in tables if found.staged and _lacks_user(found)])
+    yield from tables
+
+
+def join_targets(table: Staged) -> list[str]:
+    """Every TABLE.KEY that a person might choose for a column of `table`."""
+    others = [reopen() for reopen in table.raw.database.values()] + table.raw.beside
+    names = (f"{table_name(raw)}.{column}" for raw in others for column in raw.columns)
+    return [*dict.fromkeys(name for name in names if not name.startswith(f"{table_name(table.raw)}."))]
+
+
+def _joined(tables: list[Found], context: LoadContext) -> list[Found]:
+    """A table that only served a join is no longer among them."""
+    files = [found.staged for found in tables if found.staged and found.problem]
+    used: list[Staged] = []
+    for index, found in enumerate(tables):
+        staged, plan = found.staged, found.plan
+        is_messages = plan and plan.table == "messages" and staged and not staged.raw.product
+        if staged and plan and is_messages and (not found.problem or has_chosen_key(staged, context)):
+            staged.raw.beside = [file.raw for file in files if file is not staged]
+            plan, served = follow_keys(staged, plan, [file for file in files if file is not staged], context)
+            tables[index] = replace(
+                found, plan=plan, problem=explain_missing(staged.raw, plan) if plan.missing else None
+            )
+            used += served
+    columns = [column for found in tables if found.staged for column in found.staged.columns]
+    for column, target in context.options.joins.items():
+        if target and tables and not find_column(column, columns):
+            raise ForensicsError(f"The messages have no column {column!r} to join to {target}. Check --join.")
+    return [found for found in tables if all(found.staged is not other for other in used)]
+
+
+def _read(sources: Sequence[Source], context: LoadContext, limit: int | None) -> Iterator[Found]:
     options = context.options
     names = (f"raw_{number}" for number in count())
-    ownerless: list[RawTable] = []
     named: list[tuple[Source, TableName | None]] = [(source, None) for source in sources]
     named += [(source, side) for side in FIELDS if side != "messages" for source in getattr(options, side)]
     for source, table in named:
@@ -52,13 +96,14 @@ def find_tables(sources: Sequence[Source], context: LoadContext, limit: int | No
                 yield Found(None, None, f"Cannot read a source: {error.strerror}. Check its path and permissions.")
             except ForensicsError as error:
                 # A folder may hold other files, but one that was read in part was surely meant.
-                yield Found(None, None, str(error), is_needed=len(files) == 1 or bool(tables) or options.strict)
+                is_needed = len(files) == 1 or bool(tables) or options.strict
+                yield Found(
+                    None, None, str(error), is_needed, error.tables if isinstance(error, TableChoiceError) else ()
+                )
             if table and any(found.plan and not found.problem for found in tables):
                 tables = [found for found in tables if not found.problem]
             is_alone = len(files) == 1 and len(tables) == 1
             yield from (replace(found, is_needed=is_alone) for found in tables)
-            ownerless += [found.staged.raw for found in tables if found.staged and _lacks_user(found)]
-    _name_after_files(ownerless)
 
 
 def files_of(source: Source) -> list[Source]:
@@ -118,4 +163,5 @@ def _planned(staged: Staged, table: TableName | None, options: LoadOptions) -> F
         return Found(staged, None, f"{raw.label} holds {raw.table}, not {table}. Give it as a source of its own.")
     plan = plan_table(raw, table, sample, options)
     plan = plan or plan_table(raw, named_table(raw.source_table or raw.origin.name), sample, options)
-    return Found(staged, plan, explain_missing(raw, plan) if plan and plan.missing else None)
+    problem = explain_missing(raw, plan) if plan and plan.missing else None
+    return Found(staged, plan, problem, table_choices=raw.table_choices)

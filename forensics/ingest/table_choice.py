@@ -32,9 +32,12 @@ def chosen_tables(
     unread = [table.batches for table in tables]
     try:
         if context.options.table or context.options.query or len(tables) == 1:
-            yield from reshaped(_named(tables, name, context), context, is_json=is_json)
+            chosen = reshaped(_named(tables, name, context), context, is_json=is_json)
         else:
-            yield from _likely(tables, name, context, is_json)
+            chosen = _likely(tables, name, context, is_json)
+        for table in chosen:
+            table.table_choices = [each.source_table for each in tables if each.source_table]
+            yield table
     finally:
         # A table that was only glanced at still holds a connection.
         for batches in unread:

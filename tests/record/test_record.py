@@ -116,10 +116,12 @@ def test_credentials_reach_the_provider_and_never_the_log(recorder):
     tool = {"type": "mcp", "server_label": "shop", "authorization": "secret-1", "headers": {"X-Shop": "secret-2"}}
     more = {"extra_headers": {"Cookie": "secret-3"}, "extra_query": {"key": "secret-4"}}
     recorder.ask("responses", tools=[tool], extra_body={"api_key": "secret-5"}, **more)
-    recorder.ask("anthropic", messages=[{"role": "user", "content": f"My key is {KEY}"}])
+    recorder.ask(
+        "anthropic", messages=[{"role": "user", "content": f"My key is {KEY}"}], extra_headers={"X-Api-Key": KEY}
+    )
     (path, headers, body), (_, others, _) = recorder.provider.seen
     assert (path, headers["Authorization"], body["tools"]) == ("/v1/responses?key=secret-4", f"Bearer {KEY}", [tool])
-    assert KEY in others.values()
+    assert others["X-Api-Key"] == KEY
     written = json.dumps(recorder.lines(2))
     assert "secret-" not in written
     assert KEY not in written

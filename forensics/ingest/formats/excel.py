@@ -42,7 +42,9 @@ def read_excel(path: Path, origin: Origin, context: LoadContext) -> Iterator[Raw
         raise ForensicsError(f"{origin.name} is empty. Export it again.")
     for name, cells in sheets.items():
         if cells.num_rows:
-            yield _table(cells, origin, name, context)
+            table = _table(cells, origin, name, context)
+            table.table_choices = workbook.sheet_names
+            yield table
 
 
 def _table(cells: pa.RecordBatch, origin: Origin, sheet: str, context: LoadContext) -> RawTable:

@@ -89,6 +89,8 @@ class RawTable:
     # A column to the table and key that it is declared to refer to. Known once the rows have been read.
     foreign_keys: dict[str, tuple[str, str]] = field(default_factory=dict)
     joins: dict[str, str] = field(default_factory=dict)  # the columns that were followed, each to its TABLE.KEY
+    beside: list["RawTable"] = field(default_factory=list)  # the load's other files, to which a column may refer
+    table_choices: list[str] = field(default_factory=list)  # the tables or sheets of its source
     # Every table of its database or dump, by name. Each call gives a copy that has not been read.
     database: Mapping[str, Callable[[], "RawTable"]] = field(default_factory=dict)
 

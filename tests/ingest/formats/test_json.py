@@ -178,7 +178,7 @@ def test_a_request_log_is_not_opened_into_messages(tmp_path):
     rows = [{"user_id": "ann", "created_at": 1760000000, "messages": CHAT[:n]} for n in (1, 2)]
     path = written(tmp_path, "lines.jsonl", rows)
     assert [json.loads(cell) for cell in read(path, "requests")[0].column("messages")] == [CHAT[:1], CHAT]
-    assert "--requests" in read(path)[0].raw.warnings[-1]
+    assert read(path)[0].raw.table == "requests"
 
 
 def test_a_snapshots_items_stay_a_list(saved):

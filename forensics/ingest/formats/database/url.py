@@ -62,7 +62,7 @@ def create_engine(url: sa.URL) -> sa.Engine:
     try:
         if backend not in _DRIVERS:
             return sa.create_engine(url, poolclass=sa.NullPool)
-        given = dict(url.difference_update_query(_SCHEMA_OPTIONS).normalized_query)
+        given = {name: tuple(values) for name, values in url.normalized_query.items() if name not in _SCHEMA_OPTIONS}
         # A pooler such as PgBouncer may send each transaction to another session, which lacks a prepared statement.
         options, arguments = (
             mysql_options(given) if backend == "mysql" else (postgresql_options(given), {"prepare_threshold": None})

@@ -11,53 +11,16 @@ from forensics.config.errors import ForensicsError
 from forensics.ingest.fields.names import squashed
 
 # They tune an app's pool or its driver, and say nothing about where to connect or how safely.
-_HARMLESS = set(
-    [
-        "pgbouncer",
-        "supa",
-        "connectionlimit",
-        "pooltimeout",
-        "sockettimeout",
-        "statementcachesize",
-        "preparedstatementcachesize",
-        "pool",
-        "maxconnectionlifetime",
-        "maxidleconnectionlifetime",
-        "poolmode",
-        "poolsize",
-        "poolmaxconns",
-        "poolminconns",
-        "maxoverflow",
-        "poolrecycle",
-        "poolpreping",
-        "preparethreshold",
-        "preparedstatements",
-        "uselibpqcompat",
-        "statementtimeout",
-        "timeout",
-        "reconnect",
-        "autoreconnect",
-        "timezone",
-        "servertimezone",
-        "parsetime",
-        "loc",
-        "encoding",
-        "characterencoding",
-        "useunicode",
-        "collation",
-        "zerodatetimebehavior",
-        "allowpublickeyretrieval",
-        "allowmultiqueries",
-        "multiplestatements",
-        "interpolateparams",
-        "rewritebatchedstatements",
-        "rewritebatchedinserts",
-        "uselegacydatetimecode",
-        "createdatabaseifnotexist",
-        "workaround",
-        "autocommit",
-    ]
-)
+_HARMLESS = {
+    *("pgbouncer", "supa", "connectionlimit", "pooltimeout", "sockettimeout", "statementcachesize"),
+    *("preparedstatementcachesize", "pool", "maxconnectionlifetime", "maxidleconnectionlifetime", "poolmode"),
+    *("poolsize", "poolmaxconns", "poolminconns", "maxoverflow", "poolrecycle", "poolpreping", "preparethreshold"),
+    *("preparedstatements", "uselibpqcompat", "statementtimeout", "timeout", "reconnect", "autoreconnect", "timezone"),
+    *("servertimezone", "parsetime", "loc", "encoding", "characterencoding", "useunicode", "collation"),
+    *("zerodatetimebehavior", "allowpublickeyretrieval", "allowmultiqueries", "multiplestatements"),
+    *("interpolateparams", "rewritebatchedstatements", "rewritebatchedinserts", "uselegacydatetimecode"),
+    *("createdatabaseifnotexist", "workaround", "autocommit", "charset"),
+}
 _MYSQL_OPTIONS = {
     *("user", "password", "host", "port", "database", "unix_socket", "bind_address", "charset", "connect_timeout"),
     *("read_timeout", "write_timeout", "max_allowed_packet", "read_default_file", "read_default_group", "sql_mode"),
@@ -172,11 +135,11 @@ def _sorted_out(given: Options, known: set[str]) -> tuple[Tls, Options]:
     tls, options = Tls(), {}
     spellings = {squashed(name): name for name in known}
     for option, values in given.items():
-        if all([tls.take(option, value) for value in values]):
+        if all(tls.take(option, value) for value in values):
             continue
         if name := spellings.get(squashed(option)):
             options[name] = values
-        elif squashed(option) not in _HARMLESS | {"charset"}:
+        elif squashed(option) not in _HARMLESS:
             raise ForensicsError(
                 f"The URL's option {option[:40]!r} is not known. Leave it out, or if it asks for TLS, write "
                 "sslmode=verify-full, with sslrootcert, sslcert and sslkey for any PEM files."

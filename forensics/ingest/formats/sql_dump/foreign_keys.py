@@ -6,7 +6,7 @@ from forensics.ingest.formats.sql_dump.tokens import Token
 
 
 def foreign_key(definition: list[Token]) -> tuple[str, list[str], str] | None:
-    """The column, the parts of the other table's name, and its key if one is named. A key of several columns is none."""
+    """The column, the parts of the other table's name, and its key if one is named. None for a composite key."""
     words = [text.upper() if kind == "word" else None for kind, text in definition]
     if "REFERENCES" not in words:
         return None

@@ -13,6 +13,7 @@ from forensics.case.info import CaseInfo
 from forensics.case.scratch import Scratch
 from forensics.config.errors import ForensicsError
 from forensics.ingest.columns.saved_mapping import mapping_toml, with_saved_mapping
+from forensics.ingest.earlier import with_earlier_choices
 from forensics.ingest.opening import load, open_case
 from forensics.ingest.options import DEFAULT_OPTIONS, LoadOptions, Source
 
@@ -26,7 +27,7 @@ _LONGEST_NAME_BYTES = 200
 class Upload:
     name: str
     content: bytes
-    holds: str = ""  # the side table that it was said to hold
+    holds: str = ""  # the table that it was said to hold
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,9 @@ class Export:
     uploads: Sequence[Upload] = ()
 
     @classmethod
-    def like(cls, info: CaseInfo) -> Self:
-        """Read in the way that a case was, so that a reload keeps the identity of its findings."""
-        # A column that was left out stays out, or every stream would be another.
-        mapped = {field for source in info.sources if source.table == "messages" for field in source.mapping}
-        left_out = {field: "" for field in ("tenant_id", "conversation_id") if field not in mapped}
-        options = LoadOptions(name=info.name, timezone=info.timezone, sample_users=info.sample_share, mapping=left_out)
-        return cls(options=options).with_mapping(mapping_toml(options, info).encode(), info.name)
+    def like(cls, info: CaseInfo, *, append: bool = False) -> Self:
+        """To be read as a case was, and to replace those of its tables that it holds, or else to add to them."""
+        return cls(options=with_earlier_choices(LoadOptions(append=append, keep_tables=not append), info))
 
     def with_mapping(self, content: bytes, origin: str) -> Self:
         return replace(self, options=with_saved_mapping(self.options, content, origin))
@@ -105,8 +102,6 @@ class Export:
             for number, upload in enumerate(self.uploads):
                 path = _saved(upload, scratch.path / str(number))
                 (sides.setdefault(upload.holds, []) if upload.holds else sources).append(path)
-            if not sources:
-                raise ForensicsError("One of the files must hold the messages. Add it, or change what a file holds.")
             yield sources, replace(self.options, **sides)
         finally:
             scratch.remove()

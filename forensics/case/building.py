@@ -64,8 +64,10 @@ class Building:
             self.db.rows("SELECT linked_by, count(*) FROM evidence.requests WHERE person >= 0 GROUP BY 1 ORDER BY 1")
         )
 
-    def attach_earlier(self) -> CaseInfo:
-        """The evidence that is about to be replaced, as `earlier`."""
+    def attach_earlier(self) -> CaseInfo | None:
+        """The evidence that is about to be replaced, if there is any, as `earlier`."""
+        if not (self.folder / EVIDENCE_FILE).is_file():
+            return None
         self.db.rows(f"ATTACH {sql_text(self.folder / EVIDENCE_FILE)} AS earlier (TYPE duckdb, READ_ONLY)")
         return CaseInfo.model_validate_json(self.db.value("SELECT info FROM earlier.about"))
 

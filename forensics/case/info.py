@@ -54,6 +54,7 @@ class CaseInfo(BaseModel):
     request_columns: list[str] = []
     request_links: dict[str, int] = {}  # how many requests have an owner, by `linked_by`
     rebuilt: bool = False  # the messages come from the requests, and no source holds them
+    unknown_roles: list[str] = []  # the commonest values whose rows the latest load rejected
     ledger_kinds: list[str]
     timezone: str = "UTC"  # of times that carried none
     sample_share: float | None = None  # the share of users kept by --sample-users

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 
 @shared_options()
 def load(
-    sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders of files or database URLs.")],
+    *,
+    sources: Annotated[list[str] | None, Argument(metavar="SOURCE...", help="Files, folders or database URLs.")] = None,
     case: Annotated[Path, Option(metavar="DIR", help="The case to build, or to reload keeping its verdicts.")],
     options: LoadOptions,
+    append: Annotated[bool, Option("--append", help="Add to the case. Rows that it has count once.")] = False,
     name: Annotated[str | None, Option(metavar="TEXT", help="What to call the case.")] = None,
     save_mapping: Annotated[Path | None, Option(metavar="FILE", help="Save the mapping, for --mapping.")] = None,
     format: Literal["table", "json"] = "table",
@@ -27,7 +29,7 @@ def load(
     """Build a case, and report the mapping and the counts."""
     from forensics.loading import Export
 
-    export = Export(sources, replace(options, name=name))
+    export = Export(sources or (), replace(options, name=name, append=append))
     info = export.load(case)
     for warning in info.warnings:
         warn(warning)
@@ -43,6 +45,7 @@ def _as_text(info: "CaseInfo", folder: Path) -> str:
         inside = f" ({source.source_table})" if source.source_table else ""
         columns = ", ".join(field if field == name else f"{field}={name}" for field, name in source.mapping.items())
         lines.append(f"{source.name}{inside} as {source.table}: {source.product or columns}")
+        lines += [f"  joined: {column} -> {key}" for column, key in source.joins.items()]
     if info.extra_columns:
         lines.append(f"Kept as extra columns: {', '.join(info.extra_columns)}")
     case = shlex.quote(str(folder))

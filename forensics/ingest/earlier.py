@@ -12,13 +12,15 @@ SOURCE_BITS = 40  # a row's `seq` has its source above these
 
 
 def with_earlier_choices(options: LoadOptions, info: CaseInfo) -> LoadOptions:
-    """An addition is read as the case's first export was, unless the options say otherwise."""
+    """Read as the case's exports were, so that its findings keep their ids, unless the options say otherwise."""
     if options.sample_users not in (None, info.sample_share):
-        raise ForensicsError("An addition has the same sample of users as its case. Leave out --sample-users.")
+        raise ForensicsError("What is added must have the same sample of users as the case. Leave out --sample-users.")
     return replace(
         options.over(**info.choices.model_dump(exclude={"table"}), timezone=info.timezone),
+        table=options.table or (None if options.query else info.choices.table),
         sample_users=info.sample_share,
         name=options.name or info.name,
+        precedents=[source for source in info.sources if not source.product],
     )
 
 
@@ -68,8 +70,8 @@ class Earlier:
             self.db.rows(f"CREATE VIEW earlier_{table} AS {self._side_rows(table)}")
         self.db.rows(
             f"""CREATE TABLE earlier_{table}_places AS
-            SELECT key, ({self._source()}::BIGINT << {SOURCE_BITS}) + row_number() OVER (ORDER BY source, source_row, key)
-                AS seq FROM earlier_{table}"""
+            SELECT key, ({self._source()}::BIGINT << {SOURCE_BITS})
+                + row_number() OVER (ORDER BY source, source_row, key) AS seq FROM earlier_{table}"""
         )
         return f"""SELECT * EXCLUDE (key) REPLACE ({self._source()} AS source)
             FROM earlier_{table} JOIN earlier_{table}_places USING (key)"""

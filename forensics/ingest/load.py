@@ -5,8 +5,8 @@ from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from forensics.case.building import building
-from forensics.case.case import Case, is_case
 from forensics.case.info import CaseInfo, TableCounts
+from forensics.case.schema import EVIDENCE_FILE
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
 from forensics.config.vocabulary import ROLES
@@ -23,14 +23,16 @@ from forensics.ingest.store.evidence import write_evidence
 
 
 def load_case(sources: Sequence[Source], folder: Path, options: LoadOptions = DEFAULT_OPTIONS) -> CaseInfo:
-    """Build the case in `folder`, replace its evidence, or add to it. Verdicts are kept, and a failure changes nothing."""
+    """Build the case in `folder`, replace its evidence, or add to it. Verdicts stay, and a failure changes nothing."""
     check_options(options)
     folder = Path(folder)
-    if carries_over := (options.append or options.keep_tables) and is_case(folder):
+    if (options.append or options.keep_tables) and (folder / EVIDENCE_FILE).is_file():
+        from forensics.case.case import Case
+
         Case(folder, options.memory_limit).close()  # which brings an older format up to date
     with building(folder, options.memory_limit) as work:
-        before = work.attach_earlier() if carries_over else None
-        if before and options.append:
+        before = work.attach_earlier() if options.append or options.keep_tables else None
+        if before:
             options = with_earlier_choices(options, before)
         tables, problems = _usable_tables(sources, LoadContext(options, work.scratch, work.db))
         given = {plan.table for _, plan in tables}
@@ -49,9 +51,7 @@ def load_case(sources: Sequence[Source], folder: Path, options: LoadOptions = DE
 
 def _carried_over(before: CaseInfo, given: set[TableName], options: LoadOptions) -> dict[str, TableCounts]:
     """Messages that were rebuilt from requests are rebuilt again, or give way to an export of them."""
-    replaced = {"messages"} if before.rebuilt else set()
-    if not options.append:
-        replaced = {"messages", *given}
+    replaced = ({"messages"} if before.rebuilt else set()) | (set() if options.append else given)
     return {table: counts for table, counts in before.tables.items() if table not in replaced}
 
 

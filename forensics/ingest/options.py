@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from forensics.config.errors import ForensicsError
+
+if TYPE_CHECKING:
+    from forensics.case.info import SourceInfo
 
 Source = str | Path  # a file, a folder or a SQLAlchemy URL
 DateOrder = Literal["day_first", "month_first"]
@@ -15,6 +18,7 @@ DateOrder = Literal["day_first", "month_first"]
 class LoadOptions:
     """`mapping` is FIELD to COLUMN, with `ledger.FIELD` and the like for side tables; an empty COLUMN means none."""
 
+    messages: Sequence[Source] = ()  # for a source that would be taken for another table
     ledger: Sequence[Source] = ()
     requests: Sequence[Source] = ()
     retrievals: Sequence[Source] = ()
@@ -31,10 +35,11 @@ class LoadOptions:
     memory_limit: str | None = None
     name: str | None = None
     append: bool = False  # add to the case instead of replacing its evidence
-    keep_tables: bool = False  # in replacing it, keep the side tables that are not given again
+    keep_tables: bool = False  # in replacing it, keep the tables that are not given again
+    precedents: Sequence["SourceInfo"] = ()  # a table with the columns that one of these used is read as it was
 
     def __post_init__(self) -> None:
-        for side in ("ledger", "requests", "retrievals"):
+        for side in ("messages", "ledger", "requests", "retrievals"):
             if isinstance(source := getattr(self, side), str | Path):  # a string is a sequence too, of letters
                 object.__setattr__(self, side, (source,))
         if self.date_order not in (None, *get_args(DateOrder)):

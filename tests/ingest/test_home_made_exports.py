@@ -129,7 +129,7 @@ def test_a_nil_parent_is_no_parent(tmp_path):
 def test_files_that_name_no_user_stay_apart(tmp_path):
     loaded = load(tmp_path, dict.fromkeys(["a.csv", "b.csv"], f"role,text,time\nuser,hi,{AT}1\n"))
     assert loaded.messages("user_id") == ["a.csv", "b.csv"]
-    assert len(loaded.info.warnings) == 1
+    assert loaded.warnings.count("each file is read as one user") == 1
 
 
 def test_conversations_filed_under_their_ids_keep_their_users(tmp_path):

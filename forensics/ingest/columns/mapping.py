@@ -41,7 +41,7 @@ def plan_table(raw: RawTable, table: TableName | None, sample: Sample, options: 
         candidates = [other for other in FIELDS if other == "messages" or chosen_columns(options, other)]
         plans = (plan_table(raw, candidate, sample, options) for candidate in candidates)
         return next((plan for plan in plans if plan and not plan.missing), None)
-    fixed = fixed_columns(table, raw.columns, options, raw.mapping)
+    fixed = fixed_columns(table, raw.columns, options, raw.mapping or _precedent(raw, table, options))
     if raw.product:
         mapping = {field: field for field in FIELDS[table] if field in raw.columns} | fixed
     else:
@@ -59,6 +59,14 @@ def plan_table(raw: RawTable, table: TableName | None, sample: Sample, options: 
         lists = {}
     missing = missing_fields(table, mapping, kind or next(iter(lists.values()), None))
     return Plan(table, mapping, missing, kind, lists, [name for name in raw.columns if name not in mapping.values()])
+
+
+def _precedent(raw: RawTable, table: TableName, options: LoadOptions) -> dict[str, str]:
+    """A guess rests on the first rows, so it could differ for the next export, and every stream would be another."""
+    for source in () if raw.product else reversed(options.precedents):
+        if source.table == table and set(source.mapping.values()) <= set(raw.columns):
+            return dict.fromkeys(("tenant_id", "conversation_id") if table == "messages" else (), "") | source.mapping
+    return {}
 
 
 def explain_missing(raw: RawTable, plan: Plan) -> str:

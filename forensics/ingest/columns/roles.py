@@ -15,6 +15,7 @@ from forensics.ingest.options import UnknownRolesError
 SKIP = "skip"
 ANY_OTHER = "*"
 _MOST_VALUES = 200
+_MOST_LISTED = 20
 _MOST_SENDERS = 200_000  # with ANY_OTHER, the column may hold every user's name
 
 
@@ -60,6 +61,7 @@ def read_role(staged: Staged, column: str, chosen: Mapping[str, str]) -> Value:
                 f"{cure}, or name another column with --map role=COLUMN.",
                 [value for value, _ in unknown.most_common()],
             )
+        staged.unknown_roles = [value for value, _ in unknown.most_common(_MOST_LISTED)]
         staged.warn(f"rows with an unknown role in {column!r} were rejected: {listed}. {cure}.")
 
     cell = staged.cell(column)

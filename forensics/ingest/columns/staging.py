@@ -30,6 +30,8 @@ class Staged:
     row_number: str = f"r.{ROW}"
     warnings: list[str] = field(default_factory=list)
     date_order: DateOrder | None = None  # as its own dates showed
+    deciding_date: str | None = None  # one that showed it, where others could be read either way
+    unknown_roles: list[str] = field(default_factory=list)
     _derived: int = 0
 
     def cell(self, column: str) -> str:

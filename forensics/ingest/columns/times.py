@@ -96,8 +96,8 @@ def _moments(staged: Staged, column: str, text: str, forms: set[str], options: L
     on_local_clock = staged.derive(f"coalesce({', '.join(local)})", "TIMESTAMP")
     if utc and staged.has(f"{on_local_clock} IS NOT NULL") and staged.has(f"coalesce({', '.join(utc)}) IS NOT NULL"):
         staged.warn(
-            f"some times in {column!r} carry a zone and some do not. Those without were read as {options.timezone}; "
-            "if that is wrong, name their zone with --timezone."
+            f"some times in {column!r} carry a zone and some do not. Those without were read as {options.timezone}. "
+            "If that is wrong, name their zone with --timezone."
         )
     if (named := zone_named_otherwise(column, options.timezone)) and staged.has(f"{on_local_clock} IS NOT NULL"):
         staged.warn(

@@ -113,6 +113,7 @@ def _date_order(staged: Staged, column: str, text: str, dates: dict[str, Written
         if only_day or only_month:
             staged.date_order = "month_first" if only_month else "day_first"
         if either:
+            staged.deciding_date = (only_day or only_month)[0]
             _warn_if_few_decide(staged, column, text, only_day or only_month, either)
         return "month_first" if only_month else "day_first"
     raise AmbiguousDateError(

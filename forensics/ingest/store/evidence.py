@@ -34,19 +34,20 @@ def write_evidence(work: Building, tables: Tables, earlier: Earlier, options: Lo
     extras = list(dict.fromkeys([*earlier.extra_columns, *unmapped]))
     work.create_tables(len(extras))
     earlier.copy_rejected()
-    row_counts = {name: counts for name in FIELDS if (counts := _typed(name, tables, earlier, extras, options))}
+    row_counts = [counts for name in FIELDS if (counts := _typed(name, tables, earlier, extras, options))]
     warnings = [warning for staged, _ in tables.values() for warning in staged.raw.warnings + staged.warnings]
 
-    mappings = [(each.table, each.mapping) for each in (*earlier.sources, *(plan for _, plan in tables.values()))]
+    mappings = [(each.table, each.mapping) for each in earlier.sources]
+    mappings += [(plan.table, plan.mapping) for _, plan in tables.values()]
     fields = {field for table, mapping in mappings if table == "messages" for field in mapping}
-    if is_rebuilt := "messages" not in row_counts:
+    if is_rebuilt := row_counts[0].table != "messages":
         from forensics.ingest.store.rebuilt import REBUILT_FIELDS, rebuild_messages
 
         warnings += rebuild_messages(db)
-        fields, row_counts = REBUILT_FIELDS, {"messages": RowCounts(db, "messages", options.strict)} | row_counts
+        fields, row_counts = REBUILT_FIELDS, [RowCounts(db, "messages", options.strict), *row_counts]
     totals: dict[str, TableCounts] = {}
-    for name, counts in row_counts.items():
-        if name != "messages":
+    for counts in row_counts:
+        if (name := counts.table) != "messages":
             loaded = write_side_table(counts, options, is_rebuilt=is_rebuilt)
         elif not (loaded := write_messages(counts, of_messages, fields, len(extras), options)):
             raise _nothing_loaded(db, tables, of_messages)
@@ -61,7 +62,7 @@ def write_evidence(work: Building, tables: Tables, earlier: Earlier, options: Lo
 
     [(message_count, has_times)] = db.rows("SELECT count(*), count(created_at) > 0 FROM evidence.messages")
     sources = earlier.sources + provenance.sources()
-    date_order = options.date_order or next((staged.date_order for staged in of_messages.values()), None)
+    date_order = options.date_order or next((each.date_order for each in of_messages.values() if each.date_order), None)
     return CaseInfo(
         name=options.name or next((each for each in sources if each.table == "messages"), sources[0]).name,
         evidence_id=provenance.evidence_id(options, earlier),
@@ -82,6 +83,7 @@ def write_evidence(work: Building, tables: Tables, earlier: Earlier, options: Lo
         request_columns=work.request_columns(),
         request_links=work.request_links(),
         rebuilt=is_rebuilt,
+        unknown_roles=list(dict.fromkeys(role for each in of_messages.values() for role in each.unknown_roles)),
         ledger_kinds=[kind for (kind,) in db.rows("SELECT DISTINCT kind FROM evidence.ledger ORDER BY 1")],
         timezone=options.timezone,
         sample_share=options.sample_users,

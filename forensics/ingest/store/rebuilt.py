@@ -81,7 +81,7 @@ def _rows(turns: list[Turn]) -> Iterator[dict[str, Any]]:
             is_asked = number == 0 and turn.is_logged
             yield {
                 "id": _turn_id(turn) if is_asked else f"{name}:a{number}" if number else name,
-                "role": line.role,
+                "role": "tool" if line.tool_ids and not line.text else line.role,
                 "content": line.text,
                 "tool_call_ids": as_text(list(filter(None, line.tool_ids)) or None),
                 "created_at": turn.answered_at if number else request.created_at,

@@ -107,7 +107,7 @@ def test_a_time_at_a_clock_change_is_warned_of(tmp_path):
 def test_lost_seconds_are_warned_of(tmp_path):
     assert "no seconds" in with_times(tmp_path, ["7/14/2026 23:39"]).warnings
     assert "no seconds" in with_times(tmp_path, [f"2026-07-14 23:{n // 2:02}:00" for n in range(30)]).warnings
-    assert with_times(tmp_path, ["2026-07-14 23:39:00", "2026-07-14 23:39:00"]).warnings == ""
+    assert "no seconds" not in with_times(tmp_path, ["2026-07-14 23:39:00", "2026-07-14 23:39:00"]).warnings
 
 
 def test_seconds_since_the_start_are_not_taken_for_spreadsheet_dates(tmp_path):

@@ -48,7 +48,8 @@ def _migrate(old: Path, folder: Path, memory_limit: str | None) -> Path:
             db.rows(f"INSERT INTO evidence.{table} BY NAME FROM old.{table}")
         # Format 1 ordered every stream by the ids of the whole case.
         db.rows(
-            f"INSERT INTO evidence.streams BY NAME SELECT *, '{info.id_type}' AS id_type, false AS keeps_order FROM old.streams"
+            f"""INSERT INTO evidence.streams BY NAME
+            SELECT *, '{info.id_type}' AS id_type, false AS keeps_order FROM old.streams"""
         )
         absent = [f'{sql} AS "{name}"' for name, sql in LOGGED.items() if name not in ("messages", "response", "model")]
         db.rows(

@@ -14,8 +14,8 @@ from forensics.ingest.columns.times import read_time
 from forensics.ingest.fields.names import FIELDS, TableName
 from forensics.ingest.formats.raw_table import LoadContext
 from forensics.ingest.load import check_options
-from forensics.ingest.options import DEFAULT_OPTIONS, AmbiguousDateError, LoadOptions, Source
-from forensics.ingest.sources import Found, find_tables, unmatched_choices
+from forensics.ingest.options import DEFAULT_OPTIONS, AmbiguousDateError, DateOrder, LoadOptions, Source
+from forensics.ingest.sources import Found, find_tables, join_targets, unmatched_choices
 
 SHOWN_ROWS = 20
 EXAMINED_ROWS = 50_000
@@ -37,12 +37,17 @@ class TablePreview:
     roles: dict[str, str | None] = field(default_factory=dict)  # the commonest values, and the role of each
     unknown_roles: list[str] = field(default_factory=list)
     ambiguous_date: str | None = None  # a value whose day and month cannot be told apart
+    date_order: DateOrder | None = None  # as its dates showed
+    deciding_date: str | None = None  # the one that showed it, if others could be read either way
+    joins: dict[str, str] = field(default_factory=dict)  # a column to the TABLE.KEY that was followed from it
+    join_targets: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Preview:
     tables: list[TablePreview]
     problems: list[str]  # other than the questions that the tables carry
+    table_choices: list[str] = field(default_factory=list)  # for LoadOptions.table
 
 
 def preview(sources: Sequence[Source], options: LoadOptions = DEFAULT_OPTIONS) -> Preview:
@@ -66,6 +71,7 @@ def _describe(found: list[Found], options: LoadOptions, result: Preview) -> None
     plans = [table.plan for table in found if table.plan and table.plan.table == "messages"]
     # With no table of messages, the nearest to one is offered for mapping.
     nearest = min(plans, key=lambda plan: (len(plan.missing), -len(plan.mapping)), default=None)
+    result.table_choices = list(dict.fromkeys(name for table in found for name in table.table_choices))
     for table in found:
         if table.staged is None or table.plan is None:
             result.problems.append(table.problem or "")
@@ -77,6 +83,8 @@ def _describe(found: list[Found], options: LoadOptions, result: Preview) -> None
         if not table.problem or table.is_needed or plan is nearest:
             shown.table, shown.mapping, shown.missing = plan.table, plan.mapping, plan.missing
             shown.fields = [name for name in FIELDS[plan.table] if name not in _NOT_OFFERED or name in plan.mapping]
+            if plan.table == "messages" and not staged.raw.product:
+                shown.joins, shown.join_targets = dict(staged.raw.joins), join_targets(staged)
             result.problems += _ask(staged, plan, options, shown)
     result.problems += unmatched_choices(found, options)
 
@@ -94,4 +102,5 @@ def _ask(staged: Staged, plan: Plan, options: LoadOptions, shown: TablePreview) 
             shown.ambiguous_date = error.example
         except ForensicsError as error:
             return [str(error)]
+        shown.date_order, shown.deciding_date = staged.date_order, staged.deciding_date
     return []

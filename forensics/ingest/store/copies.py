@@ -55,12 +55,12 @@ def _with_changes_reported(counts: RowCounts, rows: str) -> str:
         if changed:
             counts.warnings.append(
                 f"Rows of {counts.table} have changed since the case was loaded ({changed:,}, such as the id "
-                f"{example[:60]!r}). Both versions are kept. For the new one alone, load a whole export without --append."
+                f"{example[:60]!r}). Both versions are kept. For the new one alone, load a whole export afresh."
             )
         if counts.db.value(
             f"SELECT count(*) FROM {rows} WHERE NOT has_id AND created_at IS NULL AND source >= {first}"
         ):
             counts.warnings.append(
-                f"Some new rows of {counts.table} have neither id nor time, so any that the case had are now there twice."
+                f"Some new rows of {counts.table} have neither id nor time, so any that the case had are there twice."
             )
     return rows

@@ -63,8 +63,8 @@ def write_messages(
     )
     if bool(asking) != bool(answering) and total > 1 and sources:
         counts.warnings.append(
-            f"The export shows only the {'user' if asking else 'assistant'}'s side. If the other is in it too, name the "
-            "right column with --map role=COLUMN, say what a value means with --role VALUE=ROLE, "
+            f"The export shows only the {'user' if asking else 'assistant'}'s side. If the other is in it too, name "
+            "the right column with --map role=COLUMN, say what a value means with --role VALUE=ROLE, "
             "or use --map question=COLUMN --map answer=COLUMN."
         )
     if asking and answering and not both:

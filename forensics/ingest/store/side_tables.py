@@ -52,11 +52,13 @@ def _owned_requests(counts: RowCounts, *, is_rebuilt: bool) -> str:
     db = counts.db
     if is_rebuilt:
         same_owner = " AND ".join(f"served.{name} IS NOT DISTINCT FROM s.{name}" for name in _OWNER)
-        owners = f"(SELECT seq, person, stream, 'rebuilt' AS linked_by, turn_id FROM served JOIN stream_list s ON {same_owner})"
+        owners = f"""(SELECT seq, person, stream, 'rebuilt' AS linked_by, turn_id
+            FROM served JOIN stream_list s ON {same_owner})"""
     else:
         owners = f"(SELECT seq, person, stream, linked_by, NULL AS turn_id FROM {_linked(counts, 'logged_requests')})"
     db.rows(
-        f"""CREATE TABLE owned_requests AS SELECT * EXCLUDE (turn_id) REPLACE (coalesce(message_id, turn_id) AS message_id)
+        f"""CREATE TABLE owned_requests AS
+        SELECT * EXCLUDE (turn_id) REPLACE (coalesce(message_id, turn_id) AS message_id)
         FROM logged_requests LEFT JOIN {owners} USING (seq)"""
     )
     if not is_rebuilt:

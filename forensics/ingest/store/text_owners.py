@@ -75,7 +75,8 @@ def link_by_text(db: Database) -> None:
                 SELECT seq, known_user, {asked.replace("$chars", str(_TELLING_CHARS))} AS parts
                 FROM open_requests ANTI JOIN matches USING (seq) WHERE list_count(parts) = len(parts)
             ) r JOIN (
-                SELECT {stored} AS parts, within, min(person) AS person, if(min(stream) = max(stream), min(stream), NULL) AS stream
+                SELECT {stored} AS parts, within, min(person) AS person,
+                    if(min(stream) = max(stream), min(stream), NULL) AS stream
                 FROM stored_texts, unnest([user_id, NULL]) scopes(within),
                     unnest({[-1, 0, 1] if "shift" in stored else [0]}) shifts(shift)
                 WHERE list_count(parts) = len(parts) GROUP BY 1, 2 HAVING min(person) = max(person)
@@ -85,7 +86,8 @@ def link_by_text(db: Database) -> None:
     # person's, so are the rest, such as greetings and requests for a summary.
     db.rows(
         f"""UPDATE owned_requests r SET person = found.person, stream = found.stream, linked_by = 'text' FROM (
-            SELECT seq, stream, coalesce(person, if(min(person) OVER own = max(person) OVER own, min(person) OVER own, NULL)) AS person
+            SELECT seq, stream,
+                coalesce(person, if(min(person) OVER own = max(person) OVER own, min(person) OVER own, NULL)) AS person
             FROM open_requests LEFT JOIN matches USING (seq) WINDOW own AS (PARTITION BY logged_owner)
             QUALIFY clue < {_PAIRS} OR 2 * count(clue) OVER own >= count(*) OVER own
         ) found WHERE r.seq = found.seq AND found.person IS NOT NULL"""

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from forensics.diagnosis.measure.measurement import Measurement
     from forensics.diagnosis.problems import Problems
     from forensics.exports.documents import Documents
+    from forensics.diagnosis.explain.explainer import Explainer
+    from forensics.exports.explanation import ExplanationFiles
     from forensics.exports.exporter import Exporter
     from forensics.gaps.study import GapStudy
     from forensics.memory.what_if import MemoryStudy
@@ -90,6 +92,12 @@ class Analysis:
         rows = [(run.kind, run.status, run.reason) for run in self.scan().runs]
         return pl.DataFrame(rows, dict.fromkeys(("kind", "status", "reason"), pl.String), orient="row")
 
+    def explain(
+        self, message_id: str | None = None, *, text: str | None = None, about: str | None = None
+    ) -> dict[str, Any]:
+        """Why a reply went wrong. Name it or its turn by id, or give its words. `about` is what it should have known."""
+        return self.explainer.explain(self.key_of(message_id, text), about).as_dict()
+
     def measure(self) -> dict[str, Any]:
         """What the app really sends, read off its requests or its token counts."""
         return self.measurement.document()
@@ -99,6 +107,8 @@ class Analysis:
     documents: Documents = _part("forensics.exports.documents:Documents")
     definitions: Comparison = _part("forensics.windows.comparison:Comparison")
     measurement: Measurement = _part("forensics.diagnosis.measure.measurement:Measurement")
+    explainer: Explainer = _part("forensics.diagnosis.explain.explainer:Explainer")
+    explanation_files: ExplanationFiles = _part("forensics.exports.explanation:ExplanationFiles")
     gaps: GapStudy = _part("forensics.gaps.study:GapStudy")
     sent: SentContext = _part("forensics.requests.view:SentContext")
     memory: MemoryStudy = _part("forensics.memory.what_if:MemoryStudy")
@@ -123,6 +133,11 @@ class Analysis:
 
     def message(self, message_id: str) -> dict[str, Any]:
         return lookup.one_message(self.case, str(message_id), self.selection)
+
+    def key_of(self, message_id: str | None, text: str | None) -> int:
+        if (message_id is None) == (text is None):
+            raise ForensicsError("Name the reply by its id or by its text, and not by both.")
+        return self.explainer.only_candidate(text or "") if message_id is None else self.message(message_id)["key"]
 
     def rows(self, keys: list[int]) -> pl.DataFrame:
         return lookup.rows_by_key(self.case, keys)

@@ -30,3 +30,4 @@ from forensics.review.verdicts import Verdict
 from forensics.timeline.reader import Transcript
 from forensics.windows.comparison import TurnView
 from forensics.windows.lanes import Lane
+from forensics.diagnosis.explain.explanation import Difference, Explanation, Observation

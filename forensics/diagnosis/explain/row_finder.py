@@ -1,0 +1,72 @@
+"""Finds the row that pasted words, or an id, stand for."""
+
+import re
+
+import polars as pl
+
+from forensics.case.study import Study
+from forensics.config.errors import ForensicsError
+from forensics.config.wording import counted
+from forensics.requests.origins import Provenance
+from forensics.timeline.lookup import ROWS, rows_by_key, rows_with_id
+
+_MOST_WORDS = 40
+_LEAST_SCORE = 0.6
+# A reply is copied from the screen, without its Markdown, links and line breaks.
+_BETWEEN_WORDS = r"(?:\]\([^)]*\))?[^\pL\pN]+(?:\d+\.\s+\W*)?"
+
+
+class RowFinder(Study):
+    MOST_CANDIDATES = 20
+    NO_MATCH = (
+        "No message holds these words. Paste a shorter piece of the reply, with its rarest words, and check that the "
+        "export covers that day."
+    )
+
+    def candidates(self, text: str) -> pl.DataFrame:
+        """ROW_COLUMNS, newest first, and one more than MOST_CANDIDATES if there are more. A reply comes before a turn."""
+        if not (text := text.strip()):
+            raise ForensicsError("The text is empty. Paste some words of the bad reply.")
+        rows = rows_with_id(self.case, text, self.selection)
+        if rows.is_empty():
+            rows = rows_by_key(self.case, self._verbatim(text) or self._loose(text))
+        return rows.sort("created_at", "key", descending=True)
+
+    def only_candidate(self, text: str) -> int:
+        rows = self.candidates(text)
+        if rows.is_empty():
+            raise ForensicsError(self.NO_MATCH)
+        if rows.height > 1:
+            listed = (
+                f"  row {row['id']} of {row['user_id']}, {row['created_at'] or 'no time'}: "
+                + " ".join(row["content"][:200].split())[:60]
+                for row in rows.head(self.MOST_CANDIDATES).to_dicts()
+            )
+            raise ForensicsError("\n".join([f"{self.how_many(rows)} Name one by its id, or narrow by user:", *listed]))
+        return int(rows["key"].item())
+
+    def how_many(self, rows: pl.DataFrame) -> str:
+        count = f"More than {self.MOST_CANDIDATES} rows" if rows.height > self.MOST_CANDIDATES else counted(rows.height, "row")
+        return f"{count} hold these words."
+
+    def _verbatim(self, text: str) -> list[int]:
+        """Rows with the same words in the same order. The longest word is looked for first, which is quick."""
+        words = re.findall(r"[^\W_]+", text)[:_MOST_WORDS]
+        if not words:
+            return []
+        condition, inputs = self.selection.condition("created_at")
+        found = self.case.db.rows(
+            f"""SELECT max_by(key, (created_at, key), {self.MOST_CANDIDATES + 1}) FROM ({ROWS})
+            WHERE contains(content, $word) AND regexp_matches(content, $pattern, 'i') AND {condition}
+              AND role IN ('user', 'assistant') GROUP BY role ORDER BY role""",
+            word=max(words, key=len),
+            pattern=_BETWEEN_WORDS.join(words),
+            **inputs,
+        )
+        return found[0][0] if found else []
+
+    def _loose(self, text: str) -> list[int]:
+        matches = Provenance(self.case, self.rules, self.selection).trace(text).matches
+        score = pl.col("score") + pl.col("exact") + (pl.col("role") == "assistant") / 10
+        best = matches.filter(pl.col("score") >= _LEAST_SCORE).filter(score >= score.max() - 0.05)
+        return best.sort("at", "key", descending=True)["key"].head(self.MOST_CANDIDATES + 1).to_list()

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from forensics.checks.check import Check
     from forensics.console.queries import Console
     from forensics.diagnosis.before_after import BeforeAfter
+    from forensics.diagnosis.explain.explainer import Explainer
     from forensics.diagnosis.measure.measurement import Measurement
     from forensics.diagnosis.problems import Problems
     from forensics.exports.documents import Documents
-    from forensics.diagnosis.explain.explainer import Explainer
     from forensics.exports.explanation import ExplanationFiles
     from forensics.exports.exporter import Exporter
     from forensics.gaps.study import GapStudy

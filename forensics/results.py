@@ -7,6 +7,7 @@ from forensics.case.case import Case
 from forensics.case.info import CaseInfo
 from forensics.console.queries import Answer
 from forensics.diagnosis.before_after import BeforeAfter, ProblemComparison, Shift
+from forensics.diagnosis.explain.explanation import Difference, Explanation, Observation
 from forensics.diagnosis.problems import Problem
 from forensics.exports.digest import Digest
 from forensics.exports.exporter import Format
@@ -30,4 +31,3 @@ from forensics.review.verdicts import Verdict
 from forensics.timeline.reader import Transcript
 from forensics.windows.comparison import TurnView
 from forensics.windows.lanes import Lane
-from forensics.diagnosis.explain.explanation import Difference, Explanation, Observation

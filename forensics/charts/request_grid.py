@@ -3,7 +3,18 @@
 import plotly.graph_objects as go
 import polars as pl
 
-from forensics.charts.theme import CURRENT, INTENDED, NEUTRAL, STALE, box, clickable, fixed_axis, new_figure, plain, tint
+from forensics.charts.theme import (
+    CURRENT,
+    INTENDED,
+    NEUTRAL,
+    STALE,
+    box,
+    clickable,
+    fixed_axis,
+    new_figure,
+    plain,
+    tint,
+)
 from forensics.diagnosis.explain.request_grid import RequestGrid
 
 _LOOKS = {

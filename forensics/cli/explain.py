@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from forensics.analysis import Analysis
     from forensics.results import Explanation, Observation
 
+_MOST_CAUSES = 3
 _MOST_ROWS = 3
 _WIDTH = 110
 
@@ -46,7 +47,9 @@ def explain(
         emit("\n\n".join(_paragraphs(explanation)), output)
     else:
         emit(files.probe(explanation, format, redact=redact), output)
-        masked = ", with ids, addresses and long numbers masked. Read it for names before you share it" if redact else ""
+        masked = (
+            ", with ids, addresses and long numbers masked. Read it for names before you share it" if redact else ""
+        )
         warn(f"It holds the conversation's wording{masked}.", "Probe")
 
 
@@ -55,8 +58,10 @@ def _paragraphs(explanation: "Explanation") -> Iterator[str]:
     yield f"{explanation.headline}\n{_wrapped(explanation.summary)}"
     said = (f"  {row['role']} {row['id']}: {excerpt(row['content'])}" for row in (turn, explanation.reply) if row)
     yield "\n".join([f"The turn, of user {turn['user_id']}", *said])
-    for number, cause in enumerate(explanation.causes, 1):
+    for number, cause in enumerate(explanation.causes[:_MOST_CAUSES], 1):
         yield _observation(f"Cause {number}", cause, explanation) + "\n" + _wrapped(f"Cure: {cause.cure}", "  ")
+    if others := explanation.causes[_MOST_CAUSES:]:
+        yield _wrapped(f"Also at this turn: {'; '.join(f'{each.title} ({each.grade})' for each in others)}.")
     for symptom in explanation.symptoms:
         yield _observation("Symptom", symptom, explanation)
     if explanation.fact and explanation.fact.summary not in explanation.summary:

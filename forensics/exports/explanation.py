@@ -39,7 +39,9 @@ class ExplanationFiles(Study):
         if reply is None:
             raise ForensicsError("This turn has no reply, so a probe has nothing to forbid. Choose a turn with one.")
         if view.basis == "unknown":
-            raise ForensicsError("What the model was sent is unknown. Load the requests, or describe the app's history.")
+            raise ForensicsError(
+                "What the model was sent is unknown. Load the requests, or describe the app's history."
+            )
         # The example profile drops replies, which nothing says that this app does.
         messages = view.with_replies() if view.basis == "example" else view.as_sent()
         first = next(iter([*explanation.causes, *explanation.symptoms]), None)

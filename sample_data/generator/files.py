@@ -51,14 +51,15 @@ def json_lines(rows: Iterable[Row]) -> str:
     return "".join(json.dumps(row, ensure_ascii=False, default=_plain) + "\n" for row in rows)
 
 
-def step(text: str, page: str, at: Message) -> Row:
-    """One link of a guided path: a page, opened at a row."""
-    place = {"user": at.user_id, "tenant": at.tenant_id, "conversation": at.conversation_id, "row": str(at.id)}
-    return {"text": text, "page": page, "query": {name: value for name, value in place.items() if value}}
+def guide_toml(title: str, complaint: str, replies: Mapping[str, Message]) -> str:
+    """A sample's story, and the turns to explain, each under the words of its link."""
 
+    def place(at: Message) -> dict[str, str]:
+        named = {"user": at.user_id, "tenant": at.tenant_id, "conversation": at.conversation_id, "row": str(at.id)}
+        return {name: value for name, value in named.items() if value}
 
-def guide_toml(title: str, complaint: str, steps: Sequence[Row]) -> str:
-    return tomli_w.dumps({"title": title, "complaint": complaint, "steps": steps})
+    links = [{"text": text, "place": place(at)} for text, at in replies.items()]
+    return tomli_w.dumps({"title": title, "complaint": complaint, "links": links})
 
 
 def _plain(value: object) -> object:

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from random import Random
 
 from sample_data.generator.dialogue import play, read_dialogues, tell
-from sample_data.generator.files import PLANTED_FILE, Fault, Files, guide_toml, json_text, messages_csv, step
+from sample_data.generator.files import PLANTED_FILE, Fault, Files, guide_toml, json_text, messages_csv
 from sample_data.generator.log import Log, Message, Visit
 from sample_data.generator.people import SURNAMES, handle, purchase
 from sample_data.generator.requests import Request, replayed, requests_jsonl
@@ -19,7 +19,7 @@ def build() -> Files:
     log = Log()
     ghost, ghost_requests = _wiped_by_a_restart(log)
     forgotten, forgotten_requests = _lost_by_a_reload(log)
-    resumed, cured_requests = _after_the_cure(log)
+    cured_requests = _after_the_cure(log)
     requests = ghost_requests + forgotten_requests + cured_requests + _other_customers(log, Random(SEED))
     log.number(first_id=7001)
     faults = [
@@ -29,12 +29,7 @@ def build() -> Files:
     guide = guide_toml(
         "History that the server no longer had",
         "I opened the chat and said hello, and it started on about a refund. Support says there is no such chat.",
-        [
-            step("Read the stored chat: nothing in it mentions order 4417 before the bot does.", "conversation", ghost),
-            step("Find the cause: the request carries six rows that the store does not hold.", "requests", ghost),
-            step("See the reverse: after a reload, the client sends nothing of a stored chat.", "requests", forgotten),
-            step("Check the cure: two days on, what is sent is what is stored.", "requests", resumed),
-        ],
+        {"Explain the reply about a refund": ghost, "Explain the reverse: a chat that the bot forgot": forgotten},
     )
     return {
         "messages.csv": messages_csv(log.messages, OWNER),
@@ -82,7 +77,7 @@ def _lost_by_a_reload(log: Log) -> tuple[Message, list[Request]]:
     return after_reload, requests
 
 
-def _after_the_cure(log: Log) -> tuple[Message, list[Request]]:
+def _after_the_cure(log: Log) -> list[Request]:
     before = log.visit("o_beaumont", "2026-03-10 09:20:05", conversation="chat-2512")
     before.exchanges(
         "The boots from order 4802 rub at the heel. Can I still send them back?",
@@ -91,7 +86,7 @@ def _after_the_cure(log: Log) -> tuple[Message, list[Request]]:
         "Good plan. The return window runs until the end of the month.",
     )
     resumed = log.visit(before.user_id, "2026-03-12 18:44:50", conversation="chat-2512")
-    [turn] = resumed.exchanges("The socks didn't help.", "Then let's try the half size up. A label is in your inbox.")
+    resumed.exchanges("The socks didn't help.", "Then let's try the half size up. A label is in your inbox.")
     # The server announced a reset, so the client cleared itself and began a conversation with a new epoch.
     reset = log.visit(before.user_id, "2026-03-14 11:03:26", conversation="chat-2688")
     reset.exchanges(
@@ -101,7 +96,7 @@ def _after_the_cure(log: Log) -> tuple[Message, list[Request]]:
         "We do, in tins and as a spray.",
     )
     kept = replayed(before.messages + resumed.messages, WINDOW_ROWS, epoch=1)
-    return turn, [*kept, *replayed(reset.messages, WINDOW_ROWS, epoch=2)]
+    return [*kept, *replayed(reset.messages, WINDOW_ROWS, epoch=2)]
 
 
 def _other_customers(log: Log, random: Random) -> list[Request]:

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from random import Random
 
 from sample_data.generator.dialogue import play, read_dialogues, tell
-from sample_data.generator.files import PLANTED_FILE, Fault, Files, guide_toml, json_text, messages_csv, step
+from sample_data.generator.files import PLANTED_FILE, Fault, Files, guide_toml, json_text, messages_csv
 from sample_data.generator.log import Log, Message
 from sample_data.generator.people import purchase
 from sample_data.generator.requests import Request, replayed, requests_jsonl
@@ -24,7 +24,6 @@ def build() -> Files:
     log.number(first_id=301)
     oversized = [[sent for sent in requests if len(sent.history) > DECLARED_ROWS] for requests in conversations]
     doubled = next(sent for requests in oversized for sent in requests if len(sent.history) == 2 * DECLARED_ROWS)
-    cured = max(conversations, key=lambda requests: (requests[0].turn.created_at >= CURED_AT, len(requests)))[-1]
     faults = [
         Fault("cross_user_leak", "observed", leaked.user_id, "The request has the other tenant's rows.", [leaked]),
         Fault("window_mismatch", "observed", doubled.turn.user_id, "Six exchanges are sent for six rows.", []),
@@ -32,12 +31,7 @@ def build() -> Files:
     guide = guide_toml(
         "One name, two units",
         "Our prompts are twice the size we budgeted for, and one customer was told about somebody else's kayak.",
-        [
-            step("Count the rows: the setting says 6, and this request carries 12.", "requests", doubled.turn),
-            step("Read the chat in which the kayak appears from nowhere.", "conversation", leaked),
-            step("Find its source: history from the same user id at the other tenant.", "requests", leaked),
-            step("Check the cure: with the unit in the setting's name, 6 rows are sent.", "requests", cured.turn),
-        ],
+        {"Explain the oversized prompt": doubled.turn, "Explain the kayak": leaked},
     )
     planted = {
         "faults": faults,

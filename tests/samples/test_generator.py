@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from forensics.config.paths import app_root, sample_folder
+from forensics.config.paths import sample_folder
 from sample_data.generator.log import Log
 from sample_data.generator.samples import BUILDERS
 from tests.samples.reading import NAMES, table
@@ -23,13 +23,12 @@ def test_a_sample_says_that_it_is_synthetic(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_each_step_of_a_guide_names_a_page_and_a_row_of_that_user(name):
+def test_each_link_of_a_guide_names_a_row_of_that_user(name):
     rows = {row["id"]: row for row in table(name, "recent_messages.csv" if name == "whitaker" else "messages.csv")}
-    steps = tomllib.loads((sample_folder(name) / "guide.toml").read_text("utf-8"))["steps"]
-    assert len(steps) >= 3
-    for step in steps:
-        assert (app_root() / "pages" / f"{step['page']}.py").is_file()
-        assert rows[step["query"]["row"]]["user_id"] == step["query"]["user"]
+    links = tomllib.loads((sample_folder(name) / "guide.toml").read_text("utf-8"))["links"]
+    assert links
+    for link in links:
+        assert rows[link["place"]["row"]]["user_id"] == link["place"]["user"]
 
 
 def test_a_fixed_id_that_leaves_no_room_is_refused():

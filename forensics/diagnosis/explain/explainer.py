@@ -3,21 +3,22 @@
 from dataclasses import replace
 
 from forensics.checks.registry import all_checks
+from forensics.config.wording import counted
 from forensics.diagnosis.explain.cause_stories import told
 from forensics.diagnosis.explain.causes import causes_at
 from forensics.diagnosis.explain.explanation import Explanation, FactTrail, Observation, RequestDiff, Verdict
-from forensics.diagnosis.explain.row_finder import RowFinder
-from forensics.requests.sent import Row
 from forensics.diagnosis.explain.fact_trail import as_cause, follow_fact
 from forensics.diagnosis.explain.request_diff import request_diff
 from forensics.diagnosis.explain.request_grid import RequestGrid, request_grid
+from forensics.diagnosis.explain.row_finder import RowFinder
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence, turns_beside
+from forensics.requests.sent import Row
 from forensics.requests.view import SentContext
 
 _HEDGES = {"observed": "", "suspect": "This is a suspicion: ", "simulated": "If the profile describes the app, "}
 _GET_REQUESTS = (
     "Load the app's request log, or a gateway's or a tracer's, with the messages; or paste this turn's prompt. "
-    "An app that logs none can be pointed at the recorder that comes with this tool."
+    "For an app that logs none, the manual shows how to record them."
 )
 # What these kinds look for can be seen in a turn's own request, and nowhere else.
 _NEED_THE_REQUEST = ("requests", "ordering")
@@ -109,7 +110,9 @@ def _sentences(explanation: Explanation) -> list[str]:
     hedge = _HEDGES[first.grade]
     told_first = hedge + first.summary[0].lower() + first.summary[1:] if hedge else first.summary
     # A second cause is told only if the reply draws on it too.
-    second = [each.summary for each in others if each.drawn_on and each.grade == first.grade and each.kind != first.kind]
+    second = [
+        each.summary for each in others if each.drawn_on and each.grade == first.grade and each.kind != first.kind
+    ]
     return [*opening, told_first, *(second[:1] or ([] if opening else [first.cure]))]
 
 
@@ -121,6 +124,14 @@ def _without_cause(explanation: Explanation) -> str:
     where = "the prompt or the model" if explanation.reply else "the provider's answer, or the code that saves it"
     if view.basis == "rebuilt":
         return f"If the profile describes the app, it sent the right conversation, so look at {where}."
-    trimmed = view.older_rows and not explanation.fact
-    note = f" It left out {view.older_rows:,} older rows, which is no fault unless one was needed." if trimmed else ""
-    return f"The app sent the right conversation, so look at {where}.{note}"
+    return f"{_carried(explanation)} The app sent the right conversation, so look at {where}."
+
+
+def _carried(explanation: Explanation) -> str:
+    view = explanation.view
+    roles = [sent.role for sent in view.messages if sent.key is not None and sent.key < view.turn["key"]]
+    history = f"{counted(len(roles), 'earlier row')} in {counted(roles.count('user'), 'exchange')}"
+    carried = f"The request carried this turn and {history if roles else 'no earlier row'}"
+    if not view.older_rows or explanation.fact:
+        return f"{carried}."
+    return f"{carried}; it left out {counted(view.older_rows, 'older row')}, which is no fault unless one was needed."

@@ -128,7 +128,7 @@ class Explanation:
     def headline(self) -> str:
         if self.verdict == "context_intact":
             by_profile = self.view.basis != "recorded"
-            return "By the profile, the conversation is right" if by_profile else "The app sent the right conversation"
+            return "By the profile, no fault in the context" if by_profile else "No fault in the context"
         if self.verdict == "unknown":
             return "The evidence does not settle it"
         hedge = {"suspect": "Suspected", "simulated": "By the profile"}.get(self.causes[0].grade, "Cause")

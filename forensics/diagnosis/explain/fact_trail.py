@@ -99,7 +99,9 @@ def _with_held(evidence: TurnEvidence, turns: pl.DataFrame, given: Row, terms: l
     sent = evidence.view.messages if evidence.view.basis in ("recorded", "rebuilt") else []
     extras = [item.content for block in evidence.view.blocks for item in block.items] if sent else []
     in_rows = _keeps(pl.Series([each.content for each in sent if each.key is not None], dtype=pl.String), terms)
-    in_others = _keeps(pl.Series([*(each.content for each in sent if each.key is None), *extras], dtype=pl.String), terms)
+    in_others = _keeps(
+        pl.Series([*(each.content for each in sent if each.key is None), *extras], dtype=pl.String), terms
+    )
     is_now = pl.col("key") == evidence.turn["key"]
     held = (
         pl.when(pl.col("could_see") | (pl.col("key") == given["key"]))

@@ -46,7 +46,11 @@ class RowFinder(Study):
         return int(rows["key"].item())
 
     def how_many(self, rows: pl.DataFrame) -> str:
-        count = f"More than {self.MOST_CANDIDATES} rows" if rows.height > self.MOST_CANDIDATES else counted(rows.height, "row")
+        count = (
+            f"More than {self.MOST_CANDIDATES} rows"
+            if rows.height > self.MOST_CANDIDATES
+            else counted(rows.height, "row")
+        )
         return f"{count} hold these words."
 
     def _verbatim(self, text: str) -> list[int]:

@@ -16,7 +16,9 @@ def show_answer(explanation: Explanation) -> None:
     cure = Markup("<br><b>Cure.</b> {}").format(explanation.causes[0].cure) if explanation.causes else ""
     with st.container(key="verdict"):
         show(
-            Markup("<div class='cf-notice cf-{}' role='status'><b style='font-size:1.15rem'>{}</b> {}<br>{}{}</div>").format(
+            Markup(
+                "<div class='cf-notice cf-{}' role='status'><b style='font-size:1.15rem'>{}</b> {}<br>{}{}</div>"
+            ).format(
                 _TONES[explanation.verdict],
                 explanation.headline,
                 grade_badge(explanation.grade) if explanation.grade else "",
@@ -62,7 +64,10 @@ def _observation(found: Observation, explanation: Explanation, *, is_open: bool)
 def _evidence(found: Observation, explanation: Explanation) -> Markup:
     turn = explanation.turn
     shown = [
-        *(bubble(row, clipped=True, tags="" if row["stream"] == turn["stream"] else user_link(row)) for row in found.rows),
+        *(
+            bubble(row, clipped=True, tags="" if row["stream"] == turn["stream"] else user_link(row))
+            for row in found.rows
+        ),
         *(
             message("neutral", "In the prompt", _source(entry.id, entry.message_id, explanation), _text(entry.content))
             for entry in found.entries

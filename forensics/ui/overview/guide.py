@@ -1,4 +1,4 @@
-"""A sample's guided path: the complaint, and links that lead from it to the cause."""
+"""A sample's story, and the link to its explanation."""
 
 import tomllib
 from pathlib import Path
@@ -12,16 +12,15 @@ from forensics.ui.shell.address import parameter
 from forensics.ui.widgets.markup import link, muted, show
 
 
-class Step(BaseModel):
+class Link(BaseModel):
     text: str
-    page: str
-    query: dict[str, str] = {}
+    place: dict[str, str]
 
 
 class Guide(BaseModel):
     title: str
     complaint: str
-    steps: list[Step]
+    links: list[Link]
 
 
 def read_guide(sample: Path) -> Guide:
@@ -34,18 +33,7 @@ def show_guide() -> None:
     if sample is None:
         return
     guide = read_guide(sample)
-    steps = Markup("").join(
-        Markup("<li style='margin:0;font-size:inherit'>{}</li>").format(link(s.text, s.page, **s.query))
-        for s in guide.steps
-    )
+    links = Markup(" · ").join(link(each.text, "explain", **each.place) for each in guide.links)
     with st.container(border=True, key="guide"):
-        complaint, path = st.columns([2, 3], gap="medium")
-        with complaint:
-            show(
-                muted("A synthetic sample"), Markup("<br><b>{}</b><br><i>“{}”</i>").format(guide.title, guide.complaint)
-            )
-        with path:
-            show(
-                muted("From the complaint to the cause"),
-                Markup("<ol style='margin:0;padding-left:1.1rem;font-size:inherit'>{}</ol>").format(steps),
-            )
+        story = Markup("<b>{}</b> {}<br><i>“{}”</i><br><b>{}</b>")
+        show(story.format(guide.title, muted("A synthetic sample"), guide.complaint, links))

@@ -14,6 +14,7 @@ from forensics.ui.widgets.markup import apply_style, notice
 PAGES = (
     ("overview", "Overview", "dashboard"),
     ("load", "Load", "upload_file"),
+    ("explain", "Explain a reply", "lightbulb"),
     ("conversation", "Conversation", "forum"),
     ("definitions", "Definitions", "view_timeline"),
     ("gap_tuning", "Gap tuning", "tune"),

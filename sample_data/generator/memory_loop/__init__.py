@@ -2,7 +2,7 @@
 
 from random import Random
 
-from sample_data.generator.files import PLANTED_FILE, Fault, Files, csv_text, guide_toml, json_text, messages_csv, step
+from sample_data.generator.files import PLANTED_FILE, Fault, Files, csv_text, guide_toml, json_text, messages_csv
 from sample_data.generator.log import Log
 from sample_data.generator.memory_loop import users
 from sample_data.generator.memory_loop.ranking import CURED_AT, retrievals
@@ -25,7 +25,6 @@ def build() -> Files:
     turns = {user: [row for row in log.messages if row.user_id == user and row.role == "user"] for user in memories}
     rows = [row for user in memories for row in retrievals(turns[user], memories[user])]
     loop = [turn for turn in turns[users.LOOPING] if turn.created_at < CURED_AT]
-    cured = turns[users.LOOPING][len(loop)]
     planted = {
         "faults": [Fault("memory_loop", "observed", users.LOOPING, "One memory wins eight turns running.", loop)],
         "cured_at": CURED_AT,
@@ -34,16 +33,7 @@ def build() -> Files:
     guide = guide_toml(
         "A memory that keeps winning",
         "I mentioned my dog once. Now it brings him up whatever I ask, even about dinner.",
-        [
-            step("Read the chat: the user moves on and the replies do not.", "conversation", loop[3]),
-            step("Find the cause: each retrieval renews the memory, so it wins again.", "requests", loop[0]),
-            step(
-                "Compare a streak that is no fault: a user who stays on one topic.",
-                "conversation",
-                turns[users.ON_TOPIC][0],
-            ),
-            step("Check the cure: with a 2-hour cooldown, the replies follow the user.", "conversation", cured),
-        ],
+        {"Explain the reply about the dog": loop[3]},
     )
     return {
         "messages.csv": messages_csv(log.messages),

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from sample_data.generator.files import PLANTED_FILE, Files, Row, csv_text, guide_toml, json_text, messages_csv, step
+from sample_data.generator.files import PLANTED_FILE, Files, Row, csv_text, guide_toml, json_text, messages_csv
 from sample_data.generator.log import Entry, Log, Message
 from sample_data.generator.whitaker import scenes
 from sample_data.generator.whitaker.families import ordinary_families
@@ -52,11 +52,5 @@ def _guide(rows: dict[str, Message]) -> str:
     return guide_toml(
         "Eight meanings of “current”",
         "I told it about my daughter's show, and it answered a question about snacks from three days ago.",
-        [
-            step("On simulated day 10, the user asks nothing and gets day 7's answer.", "conversation", rows["day_10"]),
-            step("Set the two answers side by side. The model could not see its first one.", "repeats", rows["repeat"]),
-            step("Find the cause: a 4-hour list still holds day 7's snack line.", "definitions", rows["day_10"]),
-            step("See how the question and its answer, stored in one second, swap.", "ordering", rows["question"]),
-            step("Check the apology. The “made-up” detail was the user's own.", "conversation", rows["apology"]),
-        ],
+        {"Explain the answer about snacks": rows["repeat"]},
     )

@@ -95,7 +95,7 @@ class Analysis:
     def explain(
         self, message_id: str | None = None, *, text: str | None = None, about: str | None = None
     ) -> dict[str, Any]:
-        """Why a reply went wrong. Name it or its turn by id, or give its words. `about` is what it should have known."""
+        """Why a reply went wrong. Name it or its turn by id, or give its words. `about` is a fact it needed."""
         return self.explainer.explain(self.key_of(message_id, text), about).as_dict()
 
     def measure(self) -> dict[str, Any]:

@@ -191,8 +191,8 @@ def test_a_sample_opens_on_its_guided_path(page):
     assert len([button for button in page.button if (button.key or "").startswith("open_sample-")]) == 4
     ran(page.button(key="open_sample-split_brain").click())
     assert open_id(page) == "sample-split_brain"
-    assert "From the complaint to the cause" in page_text(page)
-    assert any("./requests?case=sample-split_brain&amp;user=n_harcourt" in html.proto.body for html in page.get("html"))
+    assert "A synthetic sample" in page_text(page)
+    assert any("./explain?case=sample-split_brain&amp;user=n_harcourt" in html.proto.body for html in page.get("html"))
 
 
 def test_a_cancelled_load_leaves_no_case(page, monkeypatch):

@@ -24,7 +24,7 @@ class RowFinder(Study):
     )
 
     def candidates(self, text: str) -> pl.DataFrame:
-        """ROW_COLUMNS, newest first, and one more than MOST_CANDIDATES if there are more. A reply comes before a turn."""
+        """ROW_COLUMNS, newest first, and one past MOST_CANDIDATES if there are more. Replies are preferred."""
         if not (text := text.strip()):
             raise ForensicsError("The text is empty. Paste some words of the bad reply.")
         rows = rows_with_id(self.case, text, self.selection)

@@ -13,10 +13,16 @@ from forensics.config.settings import Rules
 from forensics.config.wording import counted
 from forensics.requests.batches import Prompts, captured_batch, logged_batches
 from forensics.requests.measures import MEASURES, measure_requests
+from forensics.requests.turn_links import linked_requests
 
-_VERSION = 4
+_VERSION = 5
 # Of a turn's requests, the one that stands for it: a captured one, else not a side call such as a title's.
-_MAIN_FIRST = "request < 0 DESC, history_items DESC, all_items DESC, request"
+_MAIN_FIRST = """request < 0 DESC, is_side_call,
+    (gave_reply::INT * 2 + (has_turn AND NOT is_rewritten)::INT) * (history_items > 0 OR mentions_summary)::INT DESC,
+    history_items DESC, gave_reply DESC, system_chars > 0 DESC, all_items DESC, request"""
+# The hash of a text may differ between versions.
+_HASHES = duckdb.__version__, pl.__version__
+_FIRST_TRIED = 200
 _CAUSES = {
     "unreadable": "could not be read as a list of messages",
     "unlinked": "could not be linked to a stored turn by message_id or by text",
@@ -52,6 +58,33 @@ def turn_requests(shard: Shard, rules: Rules) -> pl.DataFrame:
     return aligned(shard, rules).filter("is_main")
 
 
+def why_no_requests(case: Case, rules: Rules) -> str | None:
+    """Why a check that needs requests cannot run, if it cannot."""
+    if not has_requests(case, rules):
+        return "needs the requests table, or a captured prompt"
+    if rules.prompts or _any_linked(case, None).item():
+        return None
+    return "needs requests that can be read and linked to stored turns, and none of these could be"
+
+
+def link_counts(case: Case) -> dict[str, int]:
+    """How many logged requests were linked to their turns in each way, the commonest first."""
+    if not case.info.has_rows("requests"):
+        return {}
+    source = _logged.table(case, None)
+    return dict(
+        case.db.rows(f"SELECT linked_by, count(*) FROM {source} WHERE key IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1")
+    )
+
+
+def links_in_words(case: Case) -> str | None:
+    if not (counts := link_counts(case)):
+        return None
+    ways = ", ".join(f"{count:,} by {way}" for way, count in counts.items())
+    total = counted(case.db.value("SELECT count(*) FROM requests"), "request")
+    return f"Linked {sum(counts.values()):,} of {total} to stored turns: {ways}."
+
+
 def unchecked_requests(case: Case) -> dict[str, list[str]]:
     """The ids of the logged requests that no check could look at, by cause: unreadable or unlinked."""
     found: dict[str, list[str]] = {cause: [] for cause in _CAUSES}
@@ -67,18 +100,26 @@ def unchecked_warning(case: Case) -> str | None:
     parts = [
         f"{counted(len(ids), 'request')} {_CAUSES[cause]}" for cause, ids in unchecked_requests(case).items() if ids
     ]
-    return f"{'; '.join(parts)}. The rest were checked." if parts else None
+    rest = "The rest were checked." if link_counts(case) else "None was checked. Is the log from the same app and days?"
+    return f"{'; '.join(parts)}. {rest}" if parts else None
 
 
-# DuckDB's hash of a text may differ between its versions.
-@step(version=_VERSION, columns=MEASURES, reads=lambda _: duckdb.__version__, doing="Reading the requests")
+@step(version=_VERSION, columns=MEASURES, reads=lambda _: _HASHES, doing="Reading the requests")
 def _logged(shard: Shard, _: None) -> Iterator[pl.DataFrame]:
     return map(measure_requests, logged_batches(shard.case, shard.covers("person")))
 
 
-@case_step(version=_VERSION, columns=MEASURES, reads=lambda prompts: (duckdb.__version__, prompts))
+@case_step(version=_VERSION, columns=MEASURES, reads=lambda prompts: (_HASHES, prompts))
 def _captured(case: Case, prompts: Prompts) -> Iterator[pl.DataFrame]:
     return (measure_requests(captured_batch(case, prompt)) for prompt in prompts)
+
+
+@case_step(version=_VERSION, columns={"is_linked": pl.Boolean})
+def _any_linked(case: Case, _: None) -> pl.DataFrame:
+    """It stops at the first link, and the first few requests nearly always have one."""
+    conditions = (f"person IS NOT NULL AND key {side} {_FIRST_TRIED}" for side in ("<", ">="))
+    batches = (batch for condition in conditions for batch in logged_batches(case, condition))
+    return pl.DataFrame({"is_linked": [any(linked_requests(batch)["turn"].count() for batch in batches)]})
 
 
 def _with_captured(case: Case, rules: Rules, logged: str) -> str:

@@ -13,12 +13,15 @@ from forensics.config.settings import CapturedPrompt
 
 CAPTURED = "captured"
 BATCH_ITEMS = 250_000
+# The fingerprints of one text as a turn and as a reply differ in this bit.
+OTHER_ROLE = 1
 
 Prompts = Sequence[CapturedPrompt]
 
 _REQUEST = """key AS request, id AS request_id, person, stream, created_at, message_id, NULL::BIGINT AS given_turn,
     epoch, model, coalesce(may_be_truncated, false) AS may_be_truncated,
-    coalesce(provider_history, false) AS provider_history, items"""
+    coalesce(provider_history, false) AS provider_history, items, system_item, input_tokens, output_tokens, cache_hit,
+    strlen(reply_text) AS reply_bytes, if(reply_bytes > 0, {}, NULL) AS reply"""
 _SUMMARY = (
     r"(?i)\bsummar(y|i[sz]ed)\b|\brecap\b|\bso far\b|\bpreviously\b|\bcompacted\b"
     r"|\b(earlier|previous|prior) (in (the|this|our) )?(conversation|chat|messages|turns)"
@@ -27,7 +30,8 @@ _SUMMARY = (
 
 def fingerprint(role: str, text: str) -> str:
     """SQL for what makes two messages the same: role and text, whatever their case and spacing."""
-    return f"hash({role}::VARCHAR, lower({_unspaced(text)}))"
+    code = f"CASE {role}::VARCHAR WHEN 'user' THEN 0 WHEN 'assistant' THEN {OTHER_ROLE} ELSE 2 END"
+    return f"xor(hash(lower({_unspaced(text)})), ({code})::UBIGINT)"
 
 
 def _unspaced(text: str) -> str:
@@ -61,7 +65,9 @@ def logged_batches(case: Case, condition: str, **inputs: object) -> Iterator[Bat
     )
     persons, rows = None, pl.DataFrame()
     for first, last in spans:
-        requests = case.db.frame(f"SELECT {_REQUEST} FROM {source} AND key BETWEEN {first} AND {last}", **inputs)
+        requests = case.db.frame(
+            f"SELECT {_request_columns()} FROM {source} AND key BETWEEN {first} AND {last}", **inputs
+        )
         used = requests.select(item=pl.col("items").explode().drop_nulls().unique())
         texts = case.db.frame("FROM request_items WHERE item IN (FROM used)", used=used)
         # One person's requests may fill many batches.
@@ -74,7 +80,7 @@ def captured_batch(case: Case, prompt: CapturedPrompt) -> Batch:
     """It is numbered below zero by its turn, apart from the logged requests."""
     pasted = pasted_request(prompt.text)
     requests = case.db.frame(
-        f"""SELECT {_REQUEST} FROM (
+        f"""SELECT {_request_columns()} FROM (
             SELECT -1 - key AS key, '{CAPTURED}' AS id, person, stream, created_at, $held AS provider_history,
                 range({len(pasted.items)})::INTEGER[] AS items
             FROM messages JOIN streams USING (stream) WHERE messages.key = $turn
@@ -94,6 +100,10 @@ def request_batches(case: Case, prompts: Prompts, requests: pl.Series) -> Iterat
         yield from logged_batches(case, condition, chosen=keys.to_frame())
 
 
+def _request_columns() -> str:
+    return _REQUEST.format(fingerprint("'assistant'", "reply_text"))
+
+
 def _batch(case: Case, requests: pl.DataFrame, texts: pl.DataFrame, rows: pl.DataFrame) -> Batch:
     requests, texts = requests.sort("request"), texts.sort("item")
     items = requests.select("request", position=pl.int_ranges(pl.col("items").list.len()), item="items")
@@ -106,7 +116,7 @@ def _batch(case: Case, requests: pl.DataFrame, texts: pl.DataFrame, rows: pl.Dat
         case.db.frame(sql, texts=texts["item", "role", "text"]).sort("item")["fingerprint"],
         item=pl.int_range(pl.len(), dtype=pl.UInt32),
         is_dialogue=is_spoken & (pl.col("text").str.strip_chars() != ""),
-        is_summary=opening.str.contains(_SUMMARY) & pl.col("role").ne_missing("tool"),
+        is_summary=opening.str.contains(_SUMMARY) & (pl.col("role") != "tool").fill_null(False),
     )
     return Batch(
         requests.drop("items"), items.with_columns(texts["item"].search_sorted(items["item"])), described, rows

@@ -4,6 +4,10 @@ import polars as pl
 
 # An app may store the turn only once the model has answered.
 LATEST_STORING = pl.duration(minutes=10)
+# Shorter text turns up inside other text by chance.
+DISTINCTIVE_BYTES = 14
+# A row that an app cut short is known by this much of its start.
+OPENING_CHARS = 40
 
 
 def words(text: pl.Expr) -> pl.Expr:

@@ -3,10 +3,8 @@
 import polars as pl
 
 from forensics.requests.batches import Batch
-from forensics.requests.linking import words
+from forensics.requests.linking import DISTINCTIVE_BYTES, words
 
-# In bytes. Shorter text turns up inside other text by chance.
-DISTINCTIVE_BYTES = 14
 # A first item that adds more than this to a row's text is a summary that quotes it, unless a template adds as much.
 _QUOTING = 25
 _SEARCHED_ROWS = 8

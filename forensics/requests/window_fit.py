@@ -19,7 +19,7 @@ _AGREEMENT = 0.9
 SUMMARY_CHARS = 20
 
 _COLUMNS = """key, stream, created_at, window_rows, window_exchanges, window_span, window_pause_us, left_out,
-    mentions_summary, preamble_chars, may_be_truncated, is_folded, provider_history"""
+    mentions_summary, preamble_chars, may_be_truncated, provider_history"""
 _LENGTHS: Columns = {
     **dict.fromkeys(("rows", "exchanges", "span", "requests", "key"), pl.Int64),
     **dict.fromkeys(("first_at", "last_at"), pl.Datetime("us")),
@@ -80,7 +80,7 @@ def is_full(gap_s: float) -> pl.Expr:
     return (
         (pl.col("left_out") > 0)
         & (pl.col("window_pause_us") <= to_micros(gap_s))
-        & ~pl.any_horizontal(has_grown, "mentions_summary", "may_be_truncated", "is_folded", "provider_history")
+        & ~pl.any_horizontal(has_grown, "mentions_summary", "may_be_truncated", "provider_history")
     )
 
 

@@ -9,7 +9,7 @@ from forensics.config.profile import CURRENT_USER, DEPTH, Definition
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column, in_words_column
 from forensics.requests.alignment import alignment_reads, has_requests, turn_requests
-from forensics.requests.recorded import quoted_entries
+from forensics.requests.ledger_quotes import quoted_entries
 from forensics.timeline.sessions import turns
 from forensics.windows.descriptions import item_noun, title
 from forensics.windows.entries import entries

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from forensics.case.case import Case
@@ -11,13 +12,14 @@ from forensics.case.shards import Shard
 from forensics.case.steps import case_step, step
 from forensics.config.thresholds import Thresholds
 from forensics.text.arrays import in_parallel, range_maxima
+from forensics.text.cues import ends_as_a_question, is_about_self
 from forensics.text.sentences import sentences
 from forensics.text.word_sets import HASHING, WORD_SET_COLUMNS, word_sets
 
 # Raise it when any rule of this package changes, so that every cached step and finding is dropped.
-TEXT_VERSION = 4
+TEXT_VERSION = 5
 
-_BATCH_ROWS = 64_000
+BATCH_ROWS = 64_000
 
 
 def matching_settings(thresholds: Thresholds) -> object:
@@ -60,18 +62,27 @@ def contents(shard: Shard, keys: pl.Series) -> pl.Series:
 @step(
     version=TEXT_VERSION,
     reads=lambda _: HASHING,
-    columns={"key": pl.Int64, "person": pl.Int32, "position": pl.Int32, **WORD_SET_COLUMNS},
+    columns={
+        **{"key": pl.Int64, "person": pl.Int32, "position": pl.Int32},
+        **WORD_SET_COLUMNS,
+        **{"is_question": pl.Boolean, "is_about_self": pl.Boolean},
+    },
     doing="Reading the replies",
 )
 def split_replies(shard: Shard, _: None) -> Iterator[pl.DataFrame]:
     """A reply with no sentence, such as an emoji or a block of code, has one row of length 0 that stands for it all."""
-    return in_parallel(partial(_split, shard), shard.keys[::_BATCH_ROWS])
+    return in_parallel(partial(_split, shard), shard.keys[::BATCH_ROWS])
 
 
-def reply_sentences(shard: Shard, columns: str = "* EXCLUDE (person)") -> pl.DataFrame:
+def reply_sentences(shard: Shard, columns: str = "* EXCLUDE (person)", where: str = "true") -> pl.DataFrame:
     """Columns of `split_replies` in key order, with stream and nth."""
-    found = shard.case.db.frame(f"SELECT {columns} FROM {sql_files([split_replies.file(shard, None)])}")
+    found = shard.case.db.frame(f"SELECT {columns} FROM {sql_files([split_replies.file(shard, None)])} WHERE {where}")
     return found.with_columns(outline_at(shard, found["key"]).select("stream", "nth"))
+
+
+def reply_lengths(shard: Shard, keys: pl.Series) -> pl.Series:
+    """The number of words, outside code, in some of the shard's replies."""
+    return shard.once(_reply_lengths).gather(keys - shard.keys.start)
 
 
 @case_step(version=TEXT_VERSION, reads=lambda given: (given, split_replies.key(None)), columns={"hash": pl.UInt64})
@@ -109,15 +120,28 @@ def _outline(shard: Shard) -> pl.DataFrame:
     ).drop("is_turn", "is_assistant")
 
 
+def _reply_lengths(shard: Shard) -> pl.Series:
+    found = reply_sentences(shard, "key, length")
+    lengths = np.bincount(found["key"] - shard.keys.start, found["length"], len(shard.keys))
+    return pl.Series(lengths.astype(np.int64))
+
+
 def _split(shard: Shard, start: int) -> pl.DataFrame:
     replies = shard.messages(
-        "key, stream, content", f"role = 'assistant' AND key >= {start} AND key < {start + _BATCH_ROWS}"
+        "key, stream, content", f"role = 'assistant' AND key >= {start} AND key < {start + BATCH_ROWS}"
     )
     people = shard.case.db.frame(f"SELECT person FROM streams WHERE {shard.covers('stream')}")["person"]
     replies = replies.with_columns(person=people.gather(replies["stream"] - shard.streams.start))
     found = sentences(replies["content"])
-    split = replies.select("key", "person")[found["row"]].with_columns(found["position"], *word_sets(found["text"]))
+    forms = found.select(
+        "position", is_question=ends_as_a_question(pl.col("text")), is_about_self=is_about_self(pl.col("text"))
+    )
+    split = replies.select("key", "person")[found["row"]].with_columns(*forms, *word_sets(found["text"]))
     text = pl.col("content").str.strip_chars()
     others = replies.join(split, on="key", how="anti").filter(text != "")
     whole = others.select("key", "person", words=pl.lit([], split.schema["words"]), phrase=text.hash())
-    return pl.concat([split, whole], how="diagonal").fill_null(0).sort("key", "position") if whole.height else split
+    return (
+        pl.concat([split, whole], how="diagonal").fill_null(strategy="zero").sort("key", "position")
+        if whole.height
+        else split
+    )

@@ -64,6 +64,17 @@ _ASKS_FOR_AN_EDIT = any_of(
     "добавь|убери|замени|перепиши|追加して|削除して|変えて|直して|短くして|修改|加上|删掉|改成|수정해|추가해",
 )
 
+_FAREWELL = (
+    r"^\W*(?:(?:ok(?:ay)?|great|perfect|no|cool|alright|thanks?|you|so|very|much|a lot|for|your|the|help|that's|all|good"
+    r"|night|bye|goodbye|cheers|see|too|danke|tschüss|gracias|merci|спасибо|ありがとう\w*|谢谢)\W*)*$"
+)
+# What a persona says of itself. Unlike "I can help with that", it is news only once.
+_ABOUT_SELF = (
+    r"^(?:\w+[,!] )?(?:I(?: really| also| just)? (?:like|love|enjoy|hate|prefer|live|work|play|study|grew up|was born)"
+    r"|I(?:['’]m| am) (?:an?|from)|I have (?:an?|two|three)|My favou?rite) "
+)
+_ABOUT_THE_SERVICE = r"(?i)\b(?:you|your|that|this|it|ai|assistant|bot|chatbot|model|questions?|few)\b"
+
 # Words that say nothing about a topic. The last lines are German, Spanish and French, then Chinese.
 FUNCTION_WORDS = frozenset(
     """
@@ -86,6 +97,20 @@ FUNCTION_WORDS = frozenset(
 
 def is_question(text: pl.Expr) -> pl.Expr:
     return text.str.contains(_QUESTION)
+
+
+def ends_as_a_question(sentence: pl.Expr) -> pl.Expr:
+    """For a sentence as written."""
+    return sentence.str.contains(r"(?:[?？؟]|(?:ですか|ますか|吗)。?)[\s!\"”*_)]*$")
+
+
+def is_about_self(sentence: pl.Expr) -> pl.Expr:
+    """For a sentence as written."""
+    return pl.when(sentence.str.contains(_ABOUT_SELF)).then(sentence).str.contains(_ABOUT_THE_SERVICE).eq_missing(False)
+
+
+def is_farewell(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(_FAREWELL)
 
 
 def asks_for_a_repeat(text: pl.Expr) -> pl.Expr:

@@ -15,7 +15,7 @@ _QUOTED_WITHIN_ROWS = 200
 # Shares of topic words.
 _SAME_TOPIC = 0.6
 _NEARLY_ALL = 0.8
-_PAIRS_AT_ONCE = 50_000
+PAIRS_AT_ONCE = 50_000
 
 _LIST_OR_DRAFT = r"\S[^\n]*\n\s*\S[^\n]*\n\s*\S"  # three lines
 _QUOTATION = r'"[^"]{12,}"|“[^”]{12,}”|„[^“”]{12,}[“”]|«[^»]{12,}»|「[^」]{5,}」|(?m:^ *>.{12,})'
@@ -24,7 +24,7 @@ _QUOTATION = r'"[^"]{12,}"|“[^”]{12,}”|„[^“”]{12,}[“”]|«[^»]{1
 def continues_on_request(shard: Shard, pairs: pl.DataFrame) -> pl.Series:
     """For pairs of rows (key, earlier): whether the later was regenerated, asked for, or a revision of the earlier."""
     rows = pairs.select("key", "earlier").unique(maintain_order=True)
-    parts = (_Rows(shard, part).on_request() for part in rows.iter_slices(_PAIRS_AT_ONCE))
+    parts = (ReplyPairs(shard, part).on_request() for part in rows.iter_slices(PAIRS_AT_ONCE))
     rows = rows.with_columns(exempt=pl.concat([pl.Series(dtype=pl.Boolean), *parts]))
     return pairs.join(rows, on=["key", "earlier"], how="left", maintain_order="left")["exempt"]
 
@@ -35,15 +35,15 @@ def without_exempt(shard: Shard, matches: pl.DataFrame) -> pl.DataFrame:
     A match has key, position, earlier, and first: the row where the sentence began.
     """
     kept = [matches.clear().with_columns(answers_question=pl.lit(False))]
-    for part in matches.iter_slices(_PAIRS_AT_ONCE):
-        rows = _Rows(shard, part.select("key", "earlier", "first"))
-        sentence = sentence_at(rows.text("key")["text"], part["position"])
+    for part in matches.iter_slices(PAIRS_AT_ONCE):
+        rows = ReplyPairs(shard, part.select("key", "earlier", "first"))
+        sentence = sentence_at(rows.text("key"), part["position"])
         exempt = rows.on_request() | rows.follows_the_user(sentence) | rows.quotes_the_user(sentence)
         kept.append(part.with_columns(answers_question=rows.prompt("earlier")["asks"]).filter(~exempt))
     return pl.concat(kept)
 
 
-class _Rows:
+class ReplyPairs:
     """Columns of assistant keys, with each row and the user's message before it read and described once."""
 
     def __init__(self, shard: Shard, keys: pl.DataFrame) -> None:
@@ -62,23 +62,31 @@ class _Rows:
             asks_for_an_edit=cues.asks_for_an_edit(plain),
         )
 
-    def text(self, name: str) -> pl.DataFrame:
-        return self.rows[name].select("key").join(self._texts, on="key", how="left", maintain_order="left")
+    def text(self, name: str) -> pl.Series:
+        return self.rows[name].select("key").join(self._texts, on="key", how="left", maintain_order="left")["text"]
+
+    def topics(self, name: str) -> pl.Series:
+        """A reply with many repeated sentences is in many pairs, and is read once."""
+        keys = self.rows[name].select("key")
+        texts = self._texts.join(keys, on="key", how="semi")
+        texts = texts.with_columns(word_and_topic_sets(texts["text"])["topic"])
+        return keys.join(texts, on="key", how="left", maintain_order="left")["topic"]
 
     def prompt(self, name: str) -> pl.DataFrame:
         keys = self.rows[name].select(key="prompt")
         return keys.join(self._prompts, on="key", how="left", nulls_equal=True, maintain_order="left")
 
-    def on_request(self) -> pl.Series:
+    def is_regenerated(self) -> pl.Series:
         later, earlier = self.rows["key"], self.rows["earlier"]
         apart_s = (later["created_at"] - earlier["created_at"]).dt.total_seconds().fill_null(0)
-        same_prompt = (later["prompt"] == earlier["prompt"]).fill_null(False)
-        siblings = (later["parent_id"] == earlier["parent_id"]).fill_null(
-            same_prompt & (apart_s <= _REGENERATED_WITHIN_S)
-        )
-        revises = (later["nth"] - earlier["nth"] <= _REVISED_WITHIN_REPLIES) & self._is_revision()
+        is_soon = self._same_prompt() & (apart_s <= _REGENERATED_WITHIN_S)
+        return (later["parent_id"] == earlier["parent_id"]).fill_null(is_soon)
+
+    def on_request(self) -> pl.Series:
+        is_recent = self.rows["key"]["nth"] - self.rows["earlier"]["nth"] <= _REVISED_WITHIN_REPLIES
+        is_wanted = self.prompt("key")["asks_for_a_repeat"] | (is_recent & self._is_revision())
         # A request that came before the original cannot be what brought it back.
-        return siblings | (~same_prompt & (self.prompt("key")["asks_for_a_repeat"] | revises))
+        return self.is_regenerated() | (~self._same_prompt() & is_wanted)
 
     def follows_the_user(self, sentence: pl.Series) -> pl.Series:
         """The user asked the same thing again, or the sentence gives back what the user has just written."""
@@ -94,7 +102,7 @@ class _Rows:
         """Most of the sentence is a quotation of one of the stream's recent user rows."""
         quote = pl.col("quote")
         quotes = self.rows["key"].select("key", "stream", sentence=sentence)
-        quotes = quotes.with_columns(quote=self.text("key")["text"].str.extract_all(_QUOTATION))
+        quotes = quotes.with_columns(quote=self.text("key").str.extract_all(_QUOTATION))
         quotes = quotes.with_row_index().explode("quote").drop_nulls()
         exempt = pl.repeat(False, len(sentence), eager=True)
         if quotes.is_empty():
@@ -116,9 +124,12 @@ class _Rows:
         )
         return exempt.scatter(found["index"], True)
 
+    def _same_prompt(self) -> pl.Series:
+        return (self.rows["key"]["prompt"] == self.rows["earlier"]["prompt"]).fill_null(False)
+
     def _is_revision(self) -> pl.Series:
         """The reply changed, and the user asked for an edit or named something that entered or left a list or draft."""
-        reply, original, prompt = self.text("key")["text"], self.text("earlier")["text"], self.prompt("key")
+        reply, original, prompt = self.text("key"), self.text("earlier"), self.prompt("key")
         changed = reply.str.strip_chars() != original.str.strip_chars()
         asked = changed & prompt["asks_for_an_edit"]
         drafts = changed & ~asked & reply.str.contains(_LIST_OR_DRAFT) & original.str.contains(_LIST_OR_DRAFT)
@@ -133,13 +144,16 @@ class _Rows:
         return asked.scatter(drafts.arg_true(), named.to_series())
 
 
+def wants_something() -> pl.Expr:
+    """For a row of `ReplyPairs.prompt`. "Thanks" or "yes", said twice, asks for nothing."""
+    return pl.col("asks") | (pl.col("topic").list.len() >= 2)
+
+
 def _asks_again() -> pl.Expr:
-    # "Thanks" or "yes", written twice, asks for nothing.
-    wants_something = pl.col("asks") | (pl.col("topic").list.len() >= 2)
     same = (pl.col("words") == pl.col("old_words")) | (_share("topic", within="old_topic") >= _SAME_TOPIC)
     about_the_answer = _share("topic", within=pl.col("old_topic").list.concat("sentence")) >= _SAME_TOPIC
     adds_to_the_question = (pl.col("old_topic").list.len() >= 2) & (_share("old_topic", within="topic") >= _NEARLY_ALL)
-    return (wants_something & same) | (pl.col("asks") & (about_the_answer | adds_to_the_question))
+    return (wants_something() & same) | (pl.col("asks") & (about_the_answer | adds_to_the_question))
 
 
 def _share(words: str, within: str | pl.Expr) -> pl.Expr:

@@ -8,7 +8,8 @@ from forensics.case.steps import step
 from forensics.config.settings import Rules
 from forensics.config.thresholds import Thresholds
 from forensics.text.arrays import Array
-from forensics.text.corpus import TEXT_VERSION, is_stock, longest_pause, matching_settings, reply_sentences
+from forensics.text.copies import copied_replies
+from forensics.text.corpus import TEXT_VERSION, is_stock, longest_pause, matching_settings, outline_at, reply_sentences
 from forensics.text.embedding import model_in_use
 from forensics.text.exemptions import without_exempt
 from forensics.text.near import NO_MATCH, nearest_earlier
@@ -23,9 +24,10 @@ def _settings(rules: Rules) -> object:
 
 
 def comparable_sentences(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
-    """The reply sentences that are long enough to count and are not stock phrases."""
+    """The reply sentences that are long enough to count and are not stock phrases, and what a persona says of itself."""
     found = reply_sentences(shard)
-    return found.filter(pl.col("length") >= thresholds.repeat_min_words, ~is_stock(shard, thresholds, found["phrase"]))
+    is_long = pl.col("length") >= thresholds.repeat_min_words
+    return found.filter(pl.col("is_about_self") | (is_long & ~is_stock(shard, thresholds, found["phrase"])))
 
 
 @step(
@@ -37,6 +39,7 @@ def comparable_sentences(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
         "score": pl.Float64,
         "method": pl.String,
         "answers_question": pl.Boolean,  # of the original
+        "is_copy": pl.Boolean,  # the whole reply is an earlier one again
     },
 )
 def repeated_sentences(shard: Shard, rules: Rules) -> pl.DataFrame:
@@ -47,11 +50,15 @@ def repeated_sentences(shard: Shard, rules: Rules) -> pl.DataFrame:
     match[_filled_in_templates(shard, thresholds, sentences["template"], match, score)] = NO_MATCH
     by_words = match != NO_MATCH
     if model := model_in_use(rules):
-        others, originals, closeness = reworded(shard, rules, model, sentences, ~by_words)
-        match[others], score[others] = originals, closeness
+        # To a model, a template with other names in it means nearly the same.
+        is_template = is_stock(shard, thresholds, sentences["template"]) & (sentences["template"] != 0)
+        kept = np.flatnonzero((~is_template | sentences["is_about_self"]).to_numpy())
+        lookback = thresholds.repeat_lookback_replies
+        others, originals, closeness = reworded(shard, rules, model, sentences[kept], ~by_words[kept], lookback)
+        match[kept[others]], score[kept[others]] = kept[originals], closeness
 
     found = np.flatnonzero(match != NO_MATCH)
-    places = sentences.select("key", "position", "nth")
+    places = sentences.select("key", "position")
     later, earlier, first = places[found], places[match[found]], places[_chain_starts(match)[found]]
     pairs = later.select(
         "key",
@@ -62,10 +69,21 @@ def repeated_sentences(shard: Shard, rules: Rules) -> pl.DataFrame:
         first_position=first["position"],
         score=pl.Series(score[found]),
         method=pl.when(pl.Series(by_words[found])).then(pl.lit("words")).otherwise(pl.lit("meaning")),
-        replies_back=later["nth"] - earlier["nth"],
     )
+    copies = copied_replies(shard, thresholds, pairs, sentences["key"].unique())
     pairs = without_exempt(shard, pairs)
-    return pairs.with_columns(longest_pause_us=longest_pause(shard, pairs["earlier"], pairs["key"]))
+    # A copy whose sentences are all exempt is filed under its first.
+    whole = copies.join(pairs, on="key", how="anti").with_columns(
+        **dict.fromkeys(("position", "earlier_position", "first_position"), pl.lit(0, pl.Int32)),
+        first="earlier",
+        method=pl.lit("words"),
+    )
+    pairs = pl.concat([pairs, whole], how="diagonal_relaxed").sort("key", "position")
+    return pairs.with_columns(
+        is_copy=pl.col("key").is_in(copies["key"].implode()),
+        replies_back=outline_at(shard, pairs["key"])["nth"] - outline_at(shard, pairs["earlier"])["nth"],
+        longest_pause_us=longest_pause(shard, pairs["earlier"], pairs["key"]),
+    )
 
 
 def _filled_in_templates(shard: Shard, thresholds: Thresholds, forms: pl.Series, match: Array, score: Array) -> Array:

@@ -11,7 +11,7 @@ from forensics.case.shards import Shard
 from forensics.config.progress import report_progress
 from forensics.config.settings import Rules
 from forensics.text.arrays import Array
-from forensics.text.corpus import TEXT_VERSION, contents, is_stock
+from forensics.text.corpus import TEXT_VERSION, contents
 from forensics.text.embedding import Model
 from forensics.text.near import windows
 from forensics.text.sentences import sentence_at
@@ -24,16 +24,12 @@ _STORED_AT_ONCE = 1000  # a cancelled run loses at most this many
 
 
 def reworded(
-    shard: Shard, rules: Rules, model: Model, sentences: pl.DataFrame, unmatched: Array
+    shard: Shard, rules: Rules, model: Model, sentences: pl.DataFrame, unmatched: Array, lookback: int
 ) -> tuple[Array, Array, Array]:
     """Indices of the selected, unmatched sentences that restate an earlier one, those of the originals, and cosines."""
     thresholds = rules.profile.thresholds
-    # To a model, a template with other names in it means nearly the same.
-    is_template = is_stock(shard, thresholds, sentences["template"]) & (sentences["template"] != 0)
-    places = np.flatnonzero(~is_template.to_numpy())
-    sentences = sentences[places]
-    first, end = windows(sentences, thresholds.repeat_lookback_replies)
-    probes = np.flatnonzero(unmatched[places] & _is_selected(shard, rules, sentences["key"]) & (end > first))
+    first, end = windows(sentences, lookback)
+    probes = np.flatnonzero(unmatched & _is_selected(shard, rules, sentences["key"]) & (end > first))
 
     match, score = np.zeros(len(probes), np.int64), np.zeros(len(probes))
     numbers = sentences["numbers"].to_numpy()
@@ -56,7 +52,7 @@ def reworded(
     # In a language that it does not know, a model finds any two sentences on one topic alike. It must be far surer.
     is_read = model.reads_well(_texts(shard, rows).to_list(), rows["length"].to_numpy())
     close = close[is_read | (score[close] >= 1 - (1 - thresholds.semantic_similarity) / 4)]
-    return places[probes[close]], places[match[close]], score[close]
+    return probes[close], match[close], score[close]
 
 
 def stored_vectors(case: Case, model: Model, texts: pl.Series) -> Array:

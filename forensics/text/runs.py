@@ -5,11 +5,20 @@ import polars as pl
 from forensics.case.shards import Shard
 from forensics.case.steps import step
 from forensics.config.thresholds import Thresholds
-from forensics.text.corpus import TEXT_VERSION, longest_pause, matching_settings, outline_at, reply_sentences
+from forensics.text.corpus import (
+    TEXT_VERSION,
+    longest_pause,
+    matching_settings,
+    outline_at,
+    reply_lengths,
+    reply_sentences,
+)
 from forensics.text.exemptions import continues_on_request
 
 # A greeting ("Sure!") or a sign-off (any closing sentence) is the main part of a reply only above this share of it.
-_MAIN_PART = 0.75
+MAIN_PART = 0.75
+# Below this share of the replies, a sentence that they all hold is a frame around their answers.
+_LARGE_PART = 0.5
 _NEVER = 2**62
 
 
@@ -24,7 +33,7 @@ def sent_again(shard: Shard) -> pl.DataFrame:
 def while_stuck(shard: Shard, thresholds: Thresholds, sentences: pl.DataFrame) -> pl.DataFrame:
     """Adds to (key, position) the run_pause_us of the run that holds that sentence, or null."""
     runs = run_sentences(shard, thresholds)
-    whole_rows = runs.filter("is_main").group_by("key").agg(row_pause_us=pl.col("run_pause_us").min())
+    whole_rows = runs.filter("is_large").group_by("key").agg(row_pause_us=pl.col("run_pause_us").min())
     return (
         sentences.join(runs.select("key", "position", "run_pause_us"), on=["key", "position"], how="left")
         .join(whole_rows, on="key", how="left")
@@ -36,11 +45,9 @@ def while_stuck(shard: Shard, thresholds: Thresholds, sentences: pl.DataFrame) -
 def _sent_again(shard: Shard) -> pl.DataFrame:
     same = (pl.col("phrase") == pl.col("phrase").shift()) & (pl.col("stream") == pl.col("stream").shift())
     earlier, is_last = pl.col("earlier"), pl.col("position").shift(-1, fill_value=0) == 0
-    words_so_far = pl.col("length").cast(pl.Int64).cum_sum()
-    words_before = pl.when(position=0).then(words_so_far - pl.col("length")).forward_fill()
+    found = reply_sentences(shard, "key, position, length, phrase")
     return (
-        reply_sentences(shard, "key, position, length, phrase")
-        .with_columns(reply_length=pl.when(is_last).then(words_so_far - words_before).backward_fill(), is_last=is_last)
+        found.with_columns(reply_length=reply_lengths(shard, found["key"]), is_last=is_last)
         .filter(pl.col("phrase").is_duplicated())
         .sort("phrase", maintain_order=True)
         .with_columns(earlier=pl.when(same).then(pl.col("key").shift()))
@@ -57,6 +64,7 @@ def _sent_again(shard: Shard) -> pl.DataFrame:
         **dict.fromkeys(("run", "key", "length"), pl.Int64),
         "position": pl.Int32,
         "is_main": pl.Boolean,  # the run is about the replies' main part
+        "is_large": pl.Boolean,  # and it leaves little room for an answer
         "longest_pause_us": pl.Int64,  # since the run's previous row
         "run_pause_us": pl.Int64,  # the row is in a long enough run at any gap that this pause does not exceed
     },
@@ -84,9 +92,12 @@ def run_sentences(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
     stretch = pause.rolling_max(fewest - 1).fill_null(_NEVER)
     share = (pl.col("length").sum().over("key") / pl.col("reply_length")).fill_nan(1)
     is_substance = (pl.col("length") >= thresholds.repeat_min_words) & ~pl.col("is_last")
-    return rows.with_columns(is_main=is_substance | (share >= _MAIN_PART)).select(
+    rows = rows.with_columns(is_main=is_substance | (share >= MAIN_PART), is_large=share >= _LARGE_PART)
+    is_main, is_large = (pl.col(name).mean().over("run") >= 0.5 for name in ("is_main", "is_large"))
+    return rows.select(
         *("run", "key", "position", "length"),
-        is_main=pl.col("is_main").mean().over("run") >= 0.5,
+        is_main=is_main,
+        is_large=is_main & is_large,
         longest_pause_us=pl.when("follows").then("longest_pause_us"),
         run_pause_us=stretch.reverse().rolling_min(fewest, min_samples=1).reverse(),
     )

@@ -38,7 +38,10 @@ def stock_repeats(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
 @case_step(
     version=TEXT_VERSION,
     reads=lambda rules: (stock_repeats.key(rules.profile.thresholds), rules.gap_s),
-    columns={**dict.fromkeys(("key", "position", "count", "streams"), pl.Int64), "message_keys": pl.List(pl.Int64)},
+    columns={
+        **dict.fromkeys(("key", "position", "count", "streams", "users"), pl.Int64),
+        "message_keys": pl.List(pl.Int64),
+    },
 )
 def repeated_templates(case: Case, rules: Rules) -> pl.DataFrame:
     """A row per phrase, at its first repeat."""
@@ -53,7 +56,7 @@ def repeated_templates(case: Case, rules: Rules) -> pl.DataFrame:
         )
         SELECT min_by(key, (moment, key)) AS key, min_by(position, (moment, key)) AS position,
                list(key ORDER BY moment, key)[:{MOST_CITED}] AS message_keys,
-               count(*) AS count, count(DISTINCT stream) AS streams
-        FROM repeats GROUP BY phrase ORDER BY 1
+               count(*) AS count, count(DISTINCT stream) AS streams, count(DISTINCT person) AS users
+        FROM repeats JOIN streams USING (stream) GROUP BY phrase ORDER BY 1
         """
     )

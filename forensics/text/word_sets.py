@@ -1,12 +1,14 @@
 """Texts as sets of hashed words."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pyarrow
 
 from forensics.case.steps import Columns
 from forensics.text.arrays import Array, flattened, owners_of, reduce_lists, scrambled, spans, starts_of
-from forensics.text.cues import topic_of
+from forensics.text.cues import FUNCTION_WORDS, topic_of
 from forensics.text.sentences import PART_OF_A_WORD, word_lists
 
 # Polars may hash differently in another version, so whatever stores these hashes is keyed by it.
@@ -45,6 +47,21 @@ def word_and_topic_sets(texts: pl.Series) -> pl.DataFrame:
     pieces = _Pieces(texts)
     topics = pieces.words.to_frame("word").select(topic_of(pl.col("word"))).to_series()
     return pl.DataFrame({"words": _as_lists(*pieces.sets(pieces.words)), "topic": _as_lists(*pieces.sets(topics))})
+
+
+def word_hashes(texts: pl.Series) -> tuple[Array, Array]:
+    """Each text's distinct words, sorted and end to end, and how many each has."""
+    pieces = _Pieces(texts)
+    return pieces.sets(pieces.words)
+
+
+def is_topic_word(hashes: Array) -> Array:
+    return ~pl.Series(hashes).is_in(_function_words().implode()).to_numpy()
+
+
+@cache
+def _function_words() -> pl.Series:
+    return pl.Series(word_hashes(pl.Series(sorted(FUNCTION_WORDS)))[0])
 
 
 class _Pieces:

@@ -9,9 +9,9 @@ from forensics.config.wording import counted_column, in_words_column
 from forensics.requests.alignment import alignment_reads
 from forensics.requests.visibility import could_see
 from forensics.text.corpus import TEXT_VERSION
-from forensics.text.matches import repeated_sentences
-from forensics.text.runs import while_stuck
-from forensics.timeline.sessions import starts_session, timeline
+from forensics.text.protests import protests
+from forensics.text.ranking import ranked_repeats, repeat_traits
+from forensics.timeline.sessions import timeline
 
 _WHAT_HAPPENED = {
     "re_answered_question": "The assistant answered an earlier question again",
@@ -26,18 +26,8 @@ _CURE = (
 )
 
 
-def _best_per_row(shard: Shard, rules: Rules) -> pl.DataFrame:
-    matches = while_stuck(shard, rules.profile.thresholds, repeated_sentences(shard, rules))
-    return (
-        matches.filter(pl.sql_expr(starts_session(rules.gap_s, "run_pause_us")))
-        # The most similar original, the latest on a tie; within one original, its first sentence.
-        .sort("key", pl.col("method") != "words", -pl.col("score"), -pl.col("earlier"), "earlier_position", "position")
-        .unique("key", keep="first", maintain_order=True)
-    )
-
-
 def _repeats(shard: Shard, rules: Rules) -> pl.DataFrame:
-    found = _best_per_row(shard, rules)
+    found = ranked_repeats(shard, rules)
     rows = timeline(shard, rules.gap_s)
     later, earlier = rows[found["key"] - shard.keys.start], rows[found["earlier"] - shard.keys.start]
     answers = pl.col("answers_question") & pl.col("question").is_not_null()
@@ -55,15 +45,28 @@ def _repeats(shard: Shard, rules: Rules) -> pl.DataFrame:
         message_keys=pl.concat_list(pl.when(answers).then("question"), "earlier", "key").list.drop_nulls(),
     )
     details = pl.struct(
-        *("distance_s", "replies_back", "crossed_boundary", "could_see", "seen_basis", "method"),
+        *(
+            "distance_s",
+            "replies_back",
+            "crossed_boundary",
+            "could_see",
+            "seen_basis",
+            "method",
+            "ranked_by",
+            "raised_by",
+        ),
         score=pl.col("score").round(3),
         sentence="position",
         original_sentence="earlier_position",
         story=pl.format("{}.{}", "first", "first_position"),
     )
-    return could_see(shard, rules, found).select(
+    is_protested = pl.col("key").is_in(protests(shard, None)["reply"].implode())
+    found = could_see(shard, rules, found).with_columns(raised_by=pl.when(is_protested).then(pl.lit("protest")))
+    reasons = pl.col("ranked_by").is_not_null().cast(pl.Int8) + pl.col("raised_by").is_not_null()
+    return found.select(
         *("kind", "key", "message_keys"),
         grade=pl.lit("suspect"),
+        severity=reasons.replace_strict({0: "low", 1: "medium", 2: "high"}, return_dtype=pl.String),
         summary=_summary(),
         details=details.struct.json_encode(),
     )
@@ -97,7 +100,7 @@ def _check(kind: str, title: str, rank: int, meaning: str) -> Check:
         meaning=meaning,
         cure=_CURE,
         reads=lambda rules: (
-            repeated_sentences.key(rules),
+            repeat_traits.key(rules),
             rules.gap_s,
             rules.profile,
             rules.profile_applies,

@@ -19,7 +19,7 @@ def _runs(shard: Shard, rules: Rules) -> pl.DataFrame:
         run_sentences(shard, thresholds)
         .group_by(piece=pl.sql_expr(starts_session(rules.gap_s, "longest_pause_us")).cum_sum())
         .agg(
-            pl.col("key", "position", "length", "is_main").first(),
+            pl.col("key", "position", "length", "is_main", "is_large").first(),
             last=pl.col("key").last(),
             message_keys=pl.col("key").head(MOST_CITED),
             count=pl.len(),
@@ -37,17 +37,16 @@ def _reach(counted: pl.Expr) -> pl.Expr:
 
 
 def _find_stuck(shard: Shard, rules: Rules) -> pl.DataFrame:
-    is_short = pl.col("length") < rules.profile.thresholds.repeat_min_words
     whole = pl.format("The assistant sent the same sentence in {} replies running.", "count")
     framing = pl.format(
-        "The assistant used one greeting or sign-off in {} replies running that otherwise differ.", "count"
+        "The assistant used one opening or sign-off in {} replies running that otherwise differ.", "count"
     )
     return _runs(shard, rules).select(
         *("key", "message_keys", "count"),
         covers="message_keys",
         grade=pl.lit("suspect"),
-        severity=pl.when("is_main").then(pl.lit("high")).when(is_short).then(pl.lit("low")).otherwise(pl.lit("medium")),
-        summary=pl.when("is_main").then(whole).otherwise(framing),
+        severity=pl.when("is_large").then(pl.lit("high")).otherwise(pl.lit("low")),
+        summary=pl.when("is_large").then(whole).otherwise(framing),
         details=pl.struct(sentence="position").struct.json_encode(),
     )
 
@@ -61,7 +60,7 @@ def _find_templates(shard: Shard, rules: Rules) -> pl.DataFrame:
             counted_column(pl.col("count"), "time"),
             counted_column(pl.col("streams"), "conversation"),
         ),
-        details=pl.struct(sentence="position", conversations="streams").struct.json_encode(),
+        details=pl.struct(sentence="position", conversations="streams", users="users").struct.json_encode(),
     )
 
 

@@ -1,0 +1,1 @@
+"""Turns and replies that do not belong together, as the messages alone show."""

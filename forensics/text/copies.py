@@ -1,0 +1,67 @@
+"""Replies that are an earlier reply again, all but a word or so.
+
+Few exemptions hold for these. A user who asks for an edit, or a related question, expects more to change than that.
+"""
+
+import polars as pl
+
+from forensics.case.shards import Shard
+from forensics.config.thresholds import Thresholds
+from forensics.text.corpus import outline_at, reply_lengths
+from forensics.text.exemptions import PAIRS_AT_ONCE, ReplyPairs, wants_something
+from forensics.text.runs import sent_again
+from forensics.text.word_sets import word_and_topic_sets, word_sets
+
+# One word may differ, and one more in every so many.
+_WORDS_PER_CHANGE = 50
+# A message asks the same thing again if no more than one word, and this share of its topic words, is new.
+_MOST_NEW_TOPIC = 1 / 3
+
+
+def copied_replies(shard: Shard, thresholds: Thresholds, matches: pl.DataFrame, eligible: pl.Series) -> pl.DataFrame:
+    """key, earlier, score and answers_question of each copy among the `eligible` keys, with its latest original.
+
+    Only replies that share a sentence are compared: the pairs in `matches`, and those with a stock or short one.
+    """
+    pairs = pl.concat(found.select("key", "earlier") for found in (matches, sent_again(shard).drop_nulls("earlier")))
+    length, original = reply_lengths(shard, pairs["key"]), reply_lengths(shard, pairs["earlier"])
+    back = outline_at(shard, pairs["key"])["nth"] - outline_at(shard, pairs["earlier"])["nth"]
+    pairs = pairs.filter(
+        (length - original).abs() <= 2 + length // _WORDS_PER_CHANGE,
+        back <= thresholds.repeat_lookback_replies,
+        pl.col("key").is_in(eligible.implode()),
+    )
+    parts = list(pairs.unique().sort("key", "earlier").iter_slices(PAIRS_AT_ONCE)) or [pairs]
+    judged = pl.concat(_judged(shard, part) for part in parts).filter("is_copy").unique("key", keep="last")
+    return judged.filter(~pl.col("exempt")).drop("is_copy", "exempt")
+
+
+def _judged(shard: Shard, pairs: pl.DataFrame) -> pl.DataFrame:
+    rows = ReplyPairs(shard, pairs)
+    reply, original, old_prompt = rows.text("key"), rows.text("earlier"), rows.prompt("earlier")
+    now, before = word_sets(reply), word_sets(original)
+    described = rows.prompt("key").with_columns(
+        added=now["words"].list.set_difference(before["words"]),
+        removed=before["words"].list.set_difference(now["words"]),
+        size=now["words"].list.len(),
+        known=old_prompt["topic"].list.concat(word_and_topic_sets(original)["topic"]),
+    )
+    added, removed, size = pl.col("added").list.len(), pl.col("removed").list.len(), pl.col("size")
+
+    def is_named(words: str) -> pl.Expr:
+        return pl.col(words).list.set_intersection("words").list.len() > 0
+
+    is_reformatted = (added + removed == 0) & (reply.str.strip_chars() != original.str.strip_chars())
+    is_filled_in = (added + removed > 0) & (now["template"] == before["template"])
+    is_edited = is_named("added") | (pl.col("asks_for_an_edit") & (is_reformatted | is_named("removed")))
+    new = pl.col("topic").list.set_difference("known").list.len()
+    asks_again = wants_something() & (new <= 1) & (new <= _MOST_NEW_TOPIC * pl.col("topic").list.len())
+    is_asked_for = pl.col("key").ne_missing(old_prompt["key"]) & (pl.col("asks_for_a_repeat") | asks_again)
+    return pairs.hstack(
+        described.select(
+            score=(size - added) / (size + removed),
+            answers_question=old_prompt["asks"],
+            is_copy=pl.max_horizontal(added, removed) <= 1 + size // _WORDS_PER_CHANGE,
+            exempt=is_filled_in | is_edited | is_asked_for | rows.is_regenerated(),
+        )
+    )

@@ -1,0 +1,103 @@
+"""Replies that answer the message before their own.
+
+A reply's fit to a message is the share of the message's topic words that it holds. A word counts for less the more of
+the conversation's messages have it, so no other conversation, and no list of words but `FUNCTION_WORDS`, plays a part.
+"""
+
+import numpy as np
+import polars as pl
+
+from forensics.case.shards import Shard
+from forensics.case.steps import step
+from forensics.text.arrays import Array, flattened
+from forensics.text.corpus import BATCH_ROWS, TEXT_VERSION, outline, reply_sentences, split_replies
+from forensics.text.word_sets import is_topic_word, word_hashes
+
+# These were chosen on half of the public dialogues; see docs/accuracy.md.
+_UNMATCHED_WORDS = 2  # added to each message, so that one word in common is not a perfect fit
+_OWN_FIT, _ALREADY_ANSWERED, _FOLLOWS_ON = 0.25, 0.5, 0.5  # weights of what speaks against a lag
+_NOISE = 0.02
+_CLEARLY_ON_TIME = -0.1
+_LEAST_EVIDENCE = 0.18  # times the logarithm of the conversation's length, since a long one has more chances
+
+_FEWEST_TURNS = 3
+_TURN = np.uint64(1 << 32)
+
+
+@step(
+    version=TEXT_VERSION,
+    reads=split_replies.key,
+    columns={"turns": pl.List(pl.Int64), "replies": pl.List(pl.Int64), "first_turn": pl.Int64, "score": pl.Float64},
+)
+def lagging_runs(shard: Shard, _: None) -> pl.DataFrame:
+    """A row per run: its turns and their replies, and the turn before it, which its first reply answers."""
+    turns = _fits(shard)
+    evidence, is_late = pl.col("evidence"), pl.col("evidence") > 0
+    # A lag begins with a reply that is missing or sent twice. So do harmless things, so that alone shows nothing.
+    is_onset = pl.col("reply").shift().is_null() | (pl.col("fingerprint") == pl.col("fingerprint").shift())
+    answered = pl.when(is_onset).then(0).otherwise(pl.col("own").shift())
+    against = _OWN_FIT * pl.col("own") + _ALREADY_ANSWERED * answered + _FOLLOWS_ON * pl.col("previous")
+    is_judged = (pl.col("stream") == pl.col("stream").shift()) & pl.col("reply").is_not_null()
+    # A message such as "go on" shows nothing either way, and may lie in a run beside one that does.
+    is_near = is_late | is_late.shift(1) | is_late.shift(-1)
+    in_run = ((evidence >= _CLEARLY_ON_TIME) & is_near).fill_null(False)
+    return (
+        turns.with_columns(evidence=pl.when(is_judged).then(pl.col("next").shift() - against - _NOISE))
+        .with_columns(run=(~in_run).cum_sum(), first_turn=pl.col("key").shift(), counts=is_late & ~is_onset)
+        .filter(in_run)
+        .group_by("run", maintain_order=True)
+        .agg(
+            pl.col("first_turn", "stream_turns").first(),
+            pl.col("counts").any(),
+            turns="key",
+            replies="reply",
+            score=evidence.sum().round(6),
+        )
+        .filter(
+            "counts",
+            pl.col("turns").list.len() >= 2,
+            pl.col("score") > _LEAST_EVIDENCE * (pl.col("stream_turns") + 1).log(),
+        )
+        .select("turns", "replies", "first_turn", "score")
+    )
+
+
+def _fits(shard: Shard) -> pl.DataFrame:
+    """A row per turn, with how well the message fits its `own` reply, the `previous` one and the `next`."""
+    rows = outline(shard)
+    turns = rows.filter(pl.col("prompt") == pl.col("key")).select("key", "stream", stream_turns=pl.len().over("stream"))
+    sentences = reply_sentences(shard, "key, words, phrase")
+    sentences = sentences.with_columns(
+        rows[sentences["key"] - shard.keys.start].select("prompt", turn=pl.col("turns") - 1)
+    )
+    sentences = sentences.drop_nulls("prompt")
+    replies = sentences.group_by("prompt").agg(reply=pl.col("key").max(), fingerprint=(pl.col("phrase") // 65536).sum())
+    turns = turns.join(replies, left_on="key", right_on="prompt", how="left", maintain_order="left")
+
+    words, sizes = flattened(sentences["words"])
+    replied = np.repeat(sentences["turn"].to_numpy().astype(np.uint64) * _TURN, sizes) | words.to_numpy()
+    replied = np.append(replied, np.iinfo(np.uint64).max)  # so that every search ends on an item
+    replied.sort()
+    asked = _topic_words(shard, turns["stream_turns"].to_numpy() >= _FEWEST_TURNS)
+    turn = (asked // _TURN).astype(np.int64)
+    in_stream = turns["stream"].to_numpy().astype(np.uint64)[turn] * _TURN + asked % _TURN
+    weight = 1 / pl.DataFrame({"word": in_stream}).select(pl.len().over("word")).to_series().to_numpy()
+    total = np.bincount(turn, weight, turns.height) + _UNMATCHED_WORDS
+
+    def fit(wanted: Array) -> Array:
+        is_found = replied[np.searchsorted(replied, wanted)] == wanted
+        return np.bincount(turn, weight * is_found, turns.height) / total
+
+    return turns.with_columns(own=fit(asked), previous=fit(asked - _TURN), next=fit(asked + _TURN))
+
+
+def _topic_words(shard: Shard, is_wanted: Array) -> Array:
+    """The turn's number in the shard, above a word's hash, for each topic word of the wanted turns. Sorted."""
+    found, done = [np.zeros(0, np.uint64)], 0
+    for start in shard.keys[::BATCH_ROWS]:
+        texts = shard.messages("content", f"role = 'user' AND key >= {start} AND key < {start + BATCH_ROWS}")["content"]
+        numbers = np.flatnonzero(is_wanted[done : done + len(texts)])
+        words, sizes = word_hashes(texts.gather(numbers))
+        found.append((np.repeat((numbers + done).astype(np.uint64) * _TURN, sizes) | words)[is_topic_word(words)])
+        done += len(texts)
+    return np.concatenate(found)

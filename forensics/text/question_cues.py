@@ -1,0 +1,72 @@
+"""Wording that tells a question about the user from an offer or a check. The patterns apply to `plain` text."""
+
+import polars as pl
+
+from forensics.text.cues import any_of
+
+WANTS_ANOTHER = any_of(" else|other|another|next|new|second|again|instead|additional|confirm|verify|if ")
+# Asking these again is a habit of speech: the answer may differ each time.
+OPEN_ENDED = any_of(
+    WANTS_ANOTHER,
+    " more|further|now|it|this|that|these|those|them ",
+    " help|assist|proceed|continue|correct|sure|clarify|rephrase|ready|questions?|think|thoughts|feel|mean ",
+    " (?:would|do) you (?:like|want|need|wish) (?:me|us|to (?:know|hear|see|talk|chat|discuss|do))|would you like ",
+    " (?:shall|should) (?:i|we)|(?:how|what) about|how(?:'s| is| was| are) (?:you|your day|things|everything)|what's up ",
+    " noch|weitere?[nsm]?|andere?[nsm]?|helfen|möchte(?:st|n)|willst du|soll ich|dazu|davon|denkst|meinst ",
+    " más|otr[oa]|ayudar|autre|aider|encore",
+    "ещё|еще|помочь|他に|ほかに|还有|其他",
+)
+ABOUT_THE_USER = any_of(
+    " your ",
+    r"^\W*(?:\w+,? )?(?:(?:what|where|when|which|who|how)\b[^?]{0,40})?\b(?:do|did|are|were|have) you ",
+)
+NEEDS_NO_TOPIC = r"where are you from\W*$|what do you do\W*$"
+QUESTION_WORD = r"\b(where|when|who|why|how (?:many|much|long|often))\b"
+ASKS_FOR_A_CODE = any_of(" id|number|code|e-?mail|pin ")
+# The user's message after a question, which leaves it open.
+GIVES_NO_ANSWER = any_of(
+    r"^[^.!,。]*[?？]|^\W*(?:hi|hello|hey|hm+|ok|okay|what|sorry|thanks|thank you)?\W*$",
+    " (?:don't|do not|can't|cannot|didn't) (?:\\w+ )?(?:know|have (?:it|that|the|my)|remember|recall|find|understand) ",
+    " not sure|no idea|forgot|rather not|one (?:moment|second|sec)|hold on|let me (?:check|look|find) ",
+    " weiß (?:ich )?nicht|keine ahnung|no sé|ne sais pas|не знаю|わからない|分からない|不知道",
+)
+# The assistant says why it asks again.
+GIVES_A_REASON = any_of(
+    " sorry|apolog|unfortunately|invalid|valid |incorrect|unable|error|double-check|to confirm|to verify|once more",
+    " (?:couldn't|could not|can't|cannot|didn't|did not|doesn't|does not) (?:\\w+ )?(?:find|locate|understand|catch|match) ",
+    " leider|entschuldig|nicht verstanden|lo siento|désolé|извин|すみません|抱歉",
+)
+# One task has ended, and the next may need the same details.
+ENDS_A_TASK = any_of(
+    " good ?bye|bye|anything else|have a (?:nice|good|great) day|start (?:over|again)|how (?:can|may) i (?:help|assist) ",
+    " (?:has|have|is|was|are) (?:now |been |successfully )+(?:booked|confirmed|made|placed|sent|completed|submitted) ",
+    " tschüss|auf wiedersehen|adiós|au revoir",
+)
+
+_ASKS = "what(?:'s| is| was)|provide(?: me| us)?(?: with)?|tell me|give me|send me|share|enter|(?:may|can|could) i (?:have|get)"
+_DETAIL = r"(?:[a-z-]+ ){0,2}?[a-z-]+"
+_AFTER_DETAIL = r"\s*(?:[?.,!:(]|$)| (?:and|or|so|for|to|please|with|in)\b"
+_ASKS_FOR_A_DETAIL = rf"\b(?:{_ASKS}) your ({_DETAIL})(?:{_AFTER_DETAIL})"
+_GIVES_A_DETAIL = rf"\bmy ({_DETAIL})(?: is|'s|:) +(?:not )?"
+# Details that people ask for and give without naming them: the name, a question and a statement.
+_IMPLIED = (
+    ("name", r"what (?:should|can|may) i call you", r"\bcall me [a-z]+\s*(?:[.!,]|$)"),
+    ("job", r"what do you do for (?:work|a living)", r"\bi work as |\bi(?:'m| am) an? \w+ by (?:trade|profession)"),
+    ("age", r"how old are you", r"\bi(?:'m| am) \d+ years old"),
+    ("home", r"where do you live", r"\bi live in "),
+    ("origin", r"where (?:are you|do you come) from", r"\bi(?:'m| am| come) from "),
+)
+MAY_ASK_FOR_A_DETAIL = "|".join([f"(?:{_ASKS}) your ".replace("'", "['’]"), *(asking for _, asking, _ in _IMPLIED)])
+
+
+def detail_asked_for(sentence: pl.Expr) -> pl.Expr:
+    """Such as "order number", or null."""
+    implied = (pl.when(sentence.str.contains(asking)).then(pl.lit(name)) for name, asking, _ in _IMPLIED)
+    return pl.coalesce(sentence.str.extract(_ASKS_FOR_A_DETAIL), *implied)
+
+
+def details_given(text: pl.Expr) -> pl.Expr:
+    """A list, in the words of `detail_asked_for`."""
+    stated = pl.element().filter(~pl.element().str.ends_with("not ")).str.extract(_GIVES_A_DETAIL)
+    implied = (pl.when(text.str.contains(giving)).then(pl.lit(name)) for name, _, giving in _IMPLIED)
+    return pl.concat_list(text.str.extract_all(_GIVES_A_DETAIL).list.eval(stated), *implied).list.drop_nulls()

@@ -1,0 +1,151 @@
+"""Questions that the user had already answered. Short ones and stock phrases count, unlike in other repeats."""
+
+import numpy as np
+import polars as pl
+
+from forensics.case.case import Case
+from forensics.case.shards import Shard
+from forensics.case.steps import case_step, step
+from forensics.config.settings import Rules
+from forensics.text import question_cues as wording
+from forensics.text.arrays import Array
+from forensics.text.corpus import (
+    TEXT_VERSION,
+    contents,
+    longest_pause,
+    outline,
+    outline_at,
+    reply_sentences,
+    split_replies,
+)
+from forensics.text.cues import asks_for_a_repeat, plain
+from forensics.text.embedding import model_in_use
+from forensics.text.matches import repeated_sentences
+from forensics.text.near import NO_MATCH, nearest_earlier
+from forensics.text.reworded import reworded
+from forensics.text.sentences import sentence_at, sentences
+from forensics.text.word_sets import word_and_topic_sets
+
+_LOOKBACK_REPLIES = 30
+_FEWEST_WORDS = 3
+_SIMILAR_WORDS = 0.6  # and the topic words must be the same
+_text = pl.col("text")
+
+
+@step(
+    version=TEXT_VERSION,
+    reads=repeated_sentences.key,
+    columns={
+        **dict.fromkeys(("key", "earlier", "answer", "longest_pause_us"), pl.Int64),
+        "position": pl.Int32,
+        "method": pl.String,
+    },
+)
+def needless_questions(shard: Shard, rules: Rules) -> pl.DataFrame:
+    """The question (key, position), the user's `answer`, and the `earlier` question unless the user volunteered it.
+
+    `method` is words, meaning or detail. `longest_pause_us` is since the answer.
+    """
+    found = pl.concat([_asked_before(shard, rules), _given_before(shard)], how="diagonal_relaxed")
+    asking = pl.DataFrame(
+        {"reply": contents(shard, found["key"]), "prompt": contents(shard, outline_at(shard, found["key"])["prompt"])}
+    )
+    has_reason = plain(pl.col("reply")).str.contains(wording.GIVES_A_REASON) | asks_for_a_repeat(
+        plain(pl.col("prompt"))
+    )
+    found = found.filter(~asking.select(has_reason).to_series())
+    found = found.filter(~_task_ended(shard, found["answer"], found["key"]))
+    return found.with_columns(longest_pause_us=longest_pause(shard, found["answer"], found["key"]))
+
+
+@case_step(version=TEXT_VERSION, reads=lambda users: (users, split_replies.key(None)), columns={"phrase": pl.UInt64})
+def routine_questions(case: Case, users: int) -> pl.DataFrame:
+    """Those that many users get, most of them more than once: a menu or a prompt, in whatever language."""
+    return case.db.frame(
+        f"""
+        SELECT phrase FROM (
+            SELECT phrase, count(*) AS times FROM {split_replies.table(case, None)} WHERE is_question GROUP BY phrase, person
+        ) GROUP BY phrase HAVING count(*) >= $users AND 2 * count_if(times > 1) > count(*)
+        """,
+        users=users,
+    )
+
+
+def _asked_before(shard: Shard, rules: Rules) -> pl.DataFrame:
+    thresholds = rules.profile.thresholds
+    questions = reply_sentences(shard, where=f"is_question AND length >= {_FEWEST_WORDS}")
+    match, _ = nearest_earlier(questions, _SIMILAR_WORDS, _LOOKBACK_REPLIES)
+    found = _pairs(shard, questions, np.flatnonzero(match != NO_MATCH), match[match != NO_MATCH], "words")
+    found = found.filter(pl.col("topic") == pl.col("old_topic"))
+    if model := model_in_use(rules):
+        unmatched = np.ones(questions.height, bool)
+        unmatched[found["index"].to_numpy()] = False
+        later, earlier, _ = reworded(shard, rules, model, questions, unmatched, _LOOKBACK_REPLIES)
+        found = pl.concat([found, _pairs(shard, questions, later, earlier, "meaning")])
+
+    routine = routine_questions(shard.case, thresholds.stock_phrase_users)["phrase"]
+    found = found.filter(
+        ~_text.str.contains(wording.OPEN_ENDED),
+        (pl.col("topic").list.len() > 0) | _text.str.contains(wording.NEEDS_NO_TOPIC),
+        _text.str.extract(wording.QUESTION_WORD).eq_missing(pl.col("old_text").str.extract(wording.QUESTION_WORD)),
+        _text.str.contains(wording.ABOUT_THE_USER) | ~pl.col("phrase").is_in(routine.implode()),
+    )
+    next_turn = pl.when(pl.col("prompt") == pl.col("key")).then("key").backward_fill()
+    answers = outline(shard).select(next_turn).to_series().gather(found["earlier"] - shard.keys.start)
+    found = found.with_columns(answer=answers, answer_text=contents(shard, answers))
+    answer = plain(pl.col("answer_text"))
+    return found.filter(
+        pl.col("answer") < pl.col("key"),
+        ~answer.str.contains(wording.GIVES_NO_ANSWER),
+        answer.str.contains(r"[\d@]") | ~_text.str.contains(wording.ASKS_FOR_A_CODE),
+    ).select("key", "position", "earlier", "answer", "method")
+
+
+def _pairs(shard: Shard, questions: pl.DataFrame, later: Array, earlier: Array, method: str) -> pl.DataFrame:
+    def described(rows: pl.DataFrame) -> pl.DataFrame:
+        texts = sentence_at(contents(shard, rows["key"]), rows["position"])
+        return texts.to_frame().select(plain(_text), word_and_topic_sets(texts)["topic"])
+
+    places = questions.select("key", "position", "phrase")
+    return places[later].with_columns(
+        *described(places[later]),
+        *described(places[earlier]).select(pl.all().name.prefix("old_")),
+        index=later,
+        earlier=places["key"].gather(earlier),
+        method=pl.lit(method),
+    )
+
+
+def _given_before(shard: Shard) -> pl.DataFrame:
+    """Requests for a detail, such as "your order number", that the user had stated."""
+    replies = shard.messages(
+        "key, stream, content",
+        "role = 'assistant' AND regexp_matches(content, $hint, 'i')",
+        hint=wording.MAY_ASK_FOR_A_DETAIL,
+    )
+    split = sentences(replies["content"]).with_columns(plain(_text))
+    asked = (
+        split.with_columns(*replies.select("key", "stream")[split["row"]], detail=wording.detail_asked_for(_text))
+        .filter(_text.str.contains(r"\?|please"), ~_text.str.contains(wording.WANTS_ANOTHER))
+        .drop_nulls("detail")
+    )
+    rows = outline(shard).filter(pl.col("prompt") == pl.col("key")).join(asked, on="stream", how="semi")
+    given = rows.select("stream", answer="key", text=contents(shard, rows["key"]))
+    given = given.with_columns(detail=wording.details_given(plain(_text))).explode("detail").drop("text")
+    found = asked.sort("key").join_asof(
+        given.sort("answer"), left_on="key", right_on="answer", by=["stream", "detail"], check_sortedness=False
+    )
+    found = found.drop_nulls("answer")
+    back = outline_at(shard, found["key"])["nth"] - outline_at(shard, found["answer"])["nth"]
+    return found.filter(back <= _LOOKBACK_REPLIES).select("key", "position", "answer", method=pl.lit("detail"))
+
+
+def _task_ended(shard: Shard, answers: pl.Series, questions: pl.Series) -> pl.Series:
+    """Whether a reply after each answer, up to the question's own, closes a task or opens a new one."""
+    between = pl.select(key=pl.int_ranges(answers + 1, questions + 1)).with_row_index().explode("key")
+    keys = between["key"].drop_nulls().unique()
+    texts = pl.DataFrame({"key": keys, "text": contents(shard, keys)})
+    closing = texts.filter(plain(_text).str.contains(wording.ENDS_A_TASK))
+    return pl.int_range(len(answers), eager=True).is_in(
+        between.join(closing, on="key")["index"].cast(pl.Int64).implode()
+    )

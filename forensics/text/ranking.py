@@ -1,0 +1,87 @@
+"""Which repeats take the place of an answer. The rest are frames, sign-offs and details read back."""
+
+import polars as pl
+
+from forensics.case.shards import Shard
+from forensics.case.steps import step
+from forensics.config.settings import Rules
+from forensics.text.corpus import TEXT_VERSION, reply_lengths, reply_sentences
+from forensics.text.exemptions import PAIRS_AT_ONCE, ReplyPairs
+from forensics.text.matches import repeated_sentences
+from forensics.text.runs import MAIN_PART, while_stuck
+from forensics.text.sentences import sentence_at
+from forensics.text.word_sets import word_and_topic_sets
+from forensics.timeline.sessions import starts_session
+
+_LARGE_PART = 0.5  # of a reply's words
+_POOR_FIT = 0.5  # of the message's topic words are in the reply
+_ECHOED_WORDS = 2
+_INTERJECTION_WORDS = 4  # "Good idea." before a repeat answers nothing
+
+
+def ranked_repeats(shard: Shard, rules: Rules) -> pl.DataFrame:
+    """The best of `repeated_sentences` for each reply that no stuck run accounts for, and why it deserves a look.
+
+    `ranked_by` is replaces_answer, answers_old_message or null, and `replaces_answer` is true for the first two.
+    """
+    matches = repeated_sentences(shard, rules).hstack(repeat_traits(shard, rules))
+    is_later_session = pl.sql_expr(starts_session(rules.gap_s, "longest_pause_us"))
+    is_unasked = pl.col("echoes_old_message") & (pl.col("opens_reply") | is_later_session)
+    ranked_by = (
+        pl.when((pl.col("is_copy") | pl.col("crowds_out")).any().over("key"))
+        .then(pl.lit("replaces_answer"))
+        .when(is_unasked.any().over("key"))
+        .then(pl.lit("answers_old_message"))
+    )
+    return (
+        while_stuck(shard, rules.profile.thresholds, matches)
+        .filter(pl.sql_expr(starts_session(rules.gap_s, "run_pause_us")))
+        .with_columns(ranked_by=ranked_by)
+        # The most similar original, the latest on a tie; within one original, its first sentence.
+        .sort("key", pl.col("method") != "words", -pl.col("score"), -pl.col("earlier"), "earlier_position", "position")
+        .unique("key", keep="first", maintain_order=True)
+        .with_columns(replaces_answer=pl.col("ranked_by").is_not_null())
+    )
+
+
+@step(
+    version=TEXT_VERSION,
+    reads=repeated_sentences.key,
+    columns=dict.fromkeys(("opens_reply", "crowds_out", "echoes_old_message"), pl.Boolean),
+)
+def repeat_traits(shard: Shard, rules: Rules) -> list[pl.DataFrame]:
+    """A row for each of `repeated_sentences`."""
+    matches = repeated_sentences(shard, rules).select("key", "position", "earlier")
+    sentences = reply_sentences(shard, "key, position, length").join(matches, on="key", how="semi")
+    sentences = sentences.join(matches, on=["key", "position"], how="left").sort("key", "position")
+    fresh_words = (pl.col("length") * pl.col("earlier").is_null()).cum_sum().over("key")
+    sentences = sentences.select("key", "position", "length", opens_reply=fresh_words <= _INTERJECTION_WORDS)
+    matches = matches.join(sentences, on=["key", "position"], how="left", maintain_order="left")
+    share = pl.col("length").sum().over("key") / reply_lengths(shard, matches["key"])
+    return [_traits(shard, part) for part in matches.with_columns(share=share).iter_slices(PAIRS_AT_ONCE)]
+
+
+def _traits(shard: Shard, matches: pl.DataFrame) -> pl.DataFrame:
+    rows = ReplyPairs(shard, matches.select("key", "earlier"))
+    topics = matches.with_columns(
+        message=rows.prompt("key")["topic"],
+        old_message=rows.prompt("earlier")["topic"],
+        reply=rows.topics("key"),
+        original=rows.topics("earlier"),
+        sentence=word_and_topic_sets(sentence_at(rows.text("key"), matches["position"]))["topic"],
+    )
+
+    def shared(words: pl.Expr, other: str) -> pl.Expr:
+        return words.list.set_intersection(other).list.len()
+
+    message, sentence, share = pl.col("message"), pl.col("sentence"), pl.col("share")
+    own_words = message.list.set_difference("old_message").list.set_difference("original")
+    ignores_message = (shared(own_words, "reply") == 0) & (shared(message, "reply") <= _POOR_FIT * message.list.len())
+    # What follows a fresh answer is a sign-off, unless it is nearly all of the reply.
+    is_large = (share >= MAIN_PART) | (pl.col("opens_reply") & (share >= _LARGE_PART))
+    has_moved_on = (shared(sentence, "message") == 0) & (own_words.list.len() >= _ECHOED_WORDS)
+    return topics.select(
+        "opens_reply",
+        crowds_out=is_large & ignores_message,
+        echoes_old_message=has_moved_on & (shared(sentence, "old_message") >= _ECHOED_WORDS),
+    )

@@ -1,144 +1,53 @@
-"""Precision and recall of the repeat checks: python -m benchmarks.accuracy, with the data in FORENSICS_TEST_DATA."""
+"""How often the checks are right: python -m benchmarks.accuracy [SECTION...], with the data in FORENSICS_TEST_DATA.
 
+A section is a module of this package named SECTION_accuracy, whose `report(data, scratch)` yields tables.
+"""
+
+import argparse
 import os
-import shutil
-import sys
+import pkgutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-
-import forensics
-from benchmarks.planting import Plant, Planter
-from forensics.analysis import Analysis
-from forensics.case.case import Case
-from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
-from forensics.config.profile_files import load_profile
-from forensics.config.settings import DEFAULT_SEMANTIC_MODEL, Settings
-from forensics.config.thresholds import Thresholds
-from forensics.text.embedding import Model, open_model
-from forensics.text.word_sets import word_sets
-
-LOGS = ("star", "ethikchat")
-PLANTED_PER_GROUP = 300
-# On the scale of the STS benchmark, 5 is the same meaning, 4 differs in small details, 3 in important ones.
-PARAPHRASE, SAME_POINT = 4.5, 4.0
-MOST_FALSE_ALARMS = 0.05  # among pairs scored under 3
-
-_PREVIOUS_ONLY = load_profile("legacy").model_copy(update={"thresholds": Thresholds(repeat_lookback_replies=1)})
-METHODS = {
-    "Previous reply only": Settings(profile=_PREVIOUS_ONLY),
-    "Word matching": Settings(),
-    "With embeddings": Settings(semantic_model=DEFAULT_SEMANTIC_MODEL),
-}
+_SUFFIX = "_accuracy"
 
 
-def main() -> None:
-    if not (folder := os.environ.get("FORENSICS_TEST_DATA")):
-        sys.exit("Set FORENSICS_TEST_DATA to the folder that holds stsb, star and ethikchat; see docs/accuracy.md.")
-    model, methods = open_model(DEFAULT_SEMANTIC_MODEL), dict(METHODS)
-    if isinstance(model, Model):
-        _choose_threshold(model, scored_pairs(Path(folder), "dev"))
-    else:
-        print(f"Embeddings are not measured. {model}\n")
-        del methods["With embeddings"]
-    rows = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for log in LOGS:
-            rows += _measure(Path(folder), log, methods.values(), Path(scratch) / log)
-    _print_table("At the shipped thresholds", ["Log", "Measure", *methods], rows)
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+    def __str__(self) -> str:
+        lines = (f"| {' | '.join(row)} |" for row in (self.headers, ["---"] * len(self.headers), *self.rows))
+        return "\n".join([f"## {self.title}", "", *lines, "", self.note]).rstrip() + "\n"
 
 
-def scored_pairs(data: Path, split: str) -> pl.DataFrame:
-    names = ["first", "second", "score"]
-    return pl.read_csv(data / "stsb" / f"stsb-en-{split}.csv", has_header=False, new_columns=names)
-
-
-def originals(case: Case, settings: Settings) -> dict[str, str]:
-    """The id of each reply that is flagged as a repeat, and its original's."""
-    cited = Analysis(case, settings).scan(REPEAT_KINDS).frame()["message_ids"]
-    return {ids[-1]: ids[-2] for ids in cited.to_list()}
-
-
-def is_found(plant: Plant, flagged: dict[str, str]) -> bool:
-    return plant.repeat_id in flagged and plant.original_id in (None, flagged[plant.repeat_id])
-
-
-def _measure(data: Path, log: str, methods: Iterable[Settings], scratch: Path) -> list[list[str]]:
-    case = forensics.load(data / log / "messages.derived.csv", case=scratch / "untouched")
-    planter = Planter(case)
-    planter.own_sentences("word for word", PLANTED_PER_GROUP, change_a_word=False)
-    planter.own_sentences("with one word changed", PLANTED_PER_GROUP, change_a_word=True)
-    if log == "star":  # the pairs are in English
-        planter.pairs("pairs", scored_pairs(data, "test"))
-    planted, plants = planter.build(scratch / "planted")
-    pairs = [(plant, plant.score) for plant in plants if plant.score is not None]
-
-    columns = []
-    for settings in methods:
-        untouched = originals(case, settings)
-        # Most sentences are in both cases, and need not be embedded twice.
-        for path in case.cache.folder.glob("embeddings-*"):
-            shutil.copy(path, planted.cache.folder)
-        flagged = originals(planted, settings)
-        column = {"Replies flagged, untouched": _share(len(untouched), planter.replies.height)}
-        for group in ("word for word", "with one word changed"):
-            column[f"Recall, {group}"] = _mean([is_found(plant, flagged) for plant in plants if plant.group == group])
-        if pairs:
-            found = [score for plant, score in pairs if is_found(plant, flagged)]
-            column |= {
-                "Recall, paraphrases scored 4.5 or more": _mean(
-                    [is_found(p, flagged) for p, s in pairs if s >= PARAPHRASE]
-                ),
-                "The same, where both sentences have 5 words": _mean(
-                    [is_found(p, flagged) for p, s in pairs if s >= PARAPHRASE and p.is_long_enough]
-                ),
-                "Precision: flagged pairs scored 4 or more": _mean([score >= SAME_POINT for score in found]),
-                "Precision: flagged pairs scored 3 or more": _mean([score >= 3 for score in found]),
-                "Pairs scored under 3 that are flagged": _mean([is_found(p, flagged) for p, s in pairs if s < 3]),
-            }
-        columns.append(column)
-    return [[log, measure, *(column[measure] for column in columns)] for measure in columns[0]]
-
-
-def _choose_threshold(model: Model, pairs: pl.DataFrame) -> None:
-    first, second = word_sets(pairs["first"]), word_sets(pairs["second"])
-    fewest = Thresholds().repeat_min_words
-    counts = (
-        (first["length"] >= fewest) & (second["length"] >= fewest) & (first["numbers"] == second["numbers"])
-    ).to_numpy()
-    cosine = (model.embed(pairs["first"].to_list()) * model.embed(pairs["second"].to_list())).sum(axis=1)
-    both = zip(map(set, first["words"].to_list()), map(set, second["words"].to_list()), strict=True)
-    by_words = (
-        np.array([len(ours & theirs) / len(ours | theirs) for ours, theirs in both]) >= Thresholds().repeat_similarity
-    )
-    score, rows, chosen = pairs["score"].to_numpy(), [], None
-    for threshold in np.arange(86, 71, -2) / 100:
-        flagged = counts & ((cosine >= threshold) | by_words)
-        outcomes = flagged[score >= PARAPHRASE], score[flagged] >= SAME_POINT, flagged[score < 3]
-        rows.append([f"{threshold:.2f}", *(_mean(each.tolist()) for each in outcomes)])
-        chosen = threshold if flagged[score < 3].mean() <= MOST_FALSE_ALARMS else chosen
-    headers = ["Cosine", "Recall, 4.5 or more", "Precision, 4 or more", "Flagged, under 3"]
-    _print_table("Choosing semantic_similarity on the dev split", headers, rows)
-    print(f"The lowest that flags at most {MOST_FALSE_ALARMS:.0%} of the pairs under 3: {chosen}.")
-    print(f"Shipped: {Thresholds().semantic_similarity}.\n", flush=True)
-
-
-def _mean(outcomes: Sequence[bool]) -> str:
-    return _share(sum(outcomes), len(outcomes))
-
-
-def _share(count: int, total: int) -> str:
+def share(count: int, total: int) -> str:
     return f"{count / total:.1%} ({count:,} of {total:,})" if total else "none"
 
 
-def _print_table(title: str, headers: list[str], rows: list[list[str]]) -> None:
-    print(f"## {title}\n")
-    for row in (headers, ["---"] * len(headers), *rows):
-        print(f"| {' | '.join(row)} |")
-    print()
+def share_true(outcomes: Sequence[bool]) -> str:
+    return share(sum(outcomes), len(outcomes))
+
+
+def main() -> None:
+    modules = pkgutil.iter_modules([str(Path(__file__).parent)])
+    known = [module.name.removesuffix(_SUFFIX) for module in modules if module.name.endswith(_SUFFIX)]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(known)}; default: all")
+    sections = parser.parse_args().sections or known
+    if unknown := set(sections) - set(known):
+        parser.error(f"There is no section {min(unknown)}. Choose from {', '.join(known)}.")
+    if not (data := os.environ.get("FORENSICS_TEST_DATA")):
+        parser.error("Set FORENSICS_TEST_DATA to the folder of public data that docs/accuracy.md describes.")
+    for section in sections:
+        with tempfile.TemporaryDirectory() as scratch:
+            for table in pkgutil.resolve_name(f"benchmarks.{section}{_SUFFIX}:report")(Path(data), Path(scratch)):
+                print(table, flush=True)
 
 
 if __name__ == "__main__":

@@ -65,8 +65,8 @@ _ASKS_FOR_AN_EDIT = any_of(
 )
 
 _FAREWELL = (
-    r"^\W*(?:(?:ok(?:ay)?|great|perfect|no|cool|alright|thanks?|you|so|very|much|a lot|for|your|the|help|that's|all|good"
-    r"|night|bye|goodbye|cheers|see|too|danke|tschüss|gracias|merci|спасибо|ありがとう\w*|谢谢)\W*)*$"
+    r"^\W*(?:(?:ok(?:ay)?|great|perfect|no|cool|alright|thanks?|you|so|very|much|a lot|for|your|the|help|that's|all"
+    r"|good|night|bye|goodbye|cheers|see|too|danke|tschüss|gracias|merci|спасибо|ありがとう\w*|谢谢)\W*)*$"
 )
 # What a persona says of itself. Unlike "I can help with that", it is news only once.
 _ABOUT_SELF = (

@@ -24,7 +24,7 @@ def _settings(rules: Rules) -> object:
 
 
 def comparable_sentences(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
-    """The reply sentences that are long enough to count and are not stock phrases, and what a persona says of itself."""
+    """Reply sentences that are long enough and no stock phrase, and what a persona says of itself."""
     found = reply_sentences(shard)
     is_long = pl.col("length") >= thresholds.repeat_min_words
     return found.filter(pl.col("is_about_self") | (is_long & ~is_stock(shard, thresholds, found["phrase"])))

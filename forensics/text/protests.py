@@ -13,14 +13,17 @@ _QUOTED = r'(?s)"[^"]*"|“[^”]*”|```.*|(?m:^ *>[^\n]*)'
 
 _HAVE = "(?:'ve| have| had)?(?: literally)?"
 _TOLD = "(?:told|gave|given|sent|asked|answered) you"
-_SAID = r"(?:said|answered|mentioned|provided|explained|gave|given) (?:that|this|it|so)(?:\s*[.!,]|$| above| earlier| to you)"
+_AND_NO_MORE = r"(?:\s*[.!,]|$| above| earlier| to you)"
+_SAID = f"(?:said|answered|mentioned|provided|explained|gave|given) (?:that|this|it|so){_AND_NO_MORE}"
+_SCHON_GESAGT = "(?:schon|bereits|gerade|eben) (?:gesagt|geschrieben|genannt|beantwortet)"
 _PROTEST = any_of(
     f" i{_HAVE} (?:already|just) (?:{_TOLD}|{_SAID})",
     rf" i{_HAVE} already (?:said|answered)\s*(?:[.!,:]|$| i | my )",
     f" i{_HAVE} (?:{_TOLD}|said|answered) [^.!?]{{0,30}}(?:already|twice|(?:three|\\d+|many|several) times) ",
-    " (?:didn't|did not) i (?:just |already )?(?:tell you|say) |how many times (?:do|must) i (?:have to )?(?:tell|say|repeat) ",
-    " (?:not|n't) what i(?: was|'m| am)? ask(?:ed|ing)|(?:that|this)(?:'s|s| is| was)(?: not|n't) (?:my question|what i said) ",
-    r"n't what i(?: was|'m| am)? ask(?:ed|ing) ",
+    " (?:didn't|did not) i (?:just |already )?(?:tell you|say) ",
+    " how many times (?:do|must) i (?:have to )?(?:tell|say|repeat) ",
+    " (?:that|this)(?:'s|s| is| was)(?: not|n't) (?:my question|what i said) ",
+    "(?:not|n't) what i(?: was|'m| am)? ask(?:ed|ing) ",
     r" i (?:didn't|didnt|did not|never) ask(?:ed)? (?:you|about|(?:for )?(?:that|this)) ",
     r" i (?:never said|didn't say|did not say) (?:that|this|anything)|i never told you ",
     " you(?:'ve| have)? (?:already (?:asked|said (?:that|this|it)|told me)|just asked) ",
@@ -28,12 +31,12 @@ _PROTEST = any_of(
     " (?:you|u) (?:keep|kept) (?:on )?(?:asking|saying|repeating|forgetting|ignoring|giving me the same) ",
     " (?:you(?:'re| are)|stop|why are you) (?:just )?repeating|(?:don't|do not|you) repeat yourself ",
     " why (?:are|do) you ask(?:ing)? [^.!?]{0,30}again ",
-    " (?:you|that|this) (?:still )?(?:didn't|did not|haven't|have not|doesn't|does not) answer(?:ed)? (?:my|me|the question) ",
+    " (?:you|that|this) (?:still )?(?:did|have|does)(?:n't| not) answer(?:ed)? (?:my|me|the question) ",
     " you(?:'re| are) not (?:even )?(?:listening|answering)|are you (?:even )?listening to me|are you even listening ",
-    " (?:you|have you|did you) (?:already )?(?:forgot|forgotten|forget) (?:what (?:i|we)|that i|my name|already|everything) ",
+    " you (?:already )?(?:forgot|forgotten|forget) (?:what (?:i|we)|that i|my name|already|everything) ",
     " what are you (?:even )?talking about|that(?:'s| is) not my name ",
-    " (?:habe?|hatte) ich (?:dir |ihnen )?(?:doch |ja )?(?:schon|bereits|gerade|eben) (?:gesagt|geschrieben|genannt|beantwortet) ",
-    " ich habe? (?:dir |das |es |doch )+(?:schon|bereits|gerade|eben) (?:gesagt|geschrieben|genannt|beantwortet) ",
+    f" (?:habe?|hatte) ich (?:dir |ihnen )?(?:doch |ja )?{_SCHON_GESAGT} ",
+    f" ich habe? (?:dir |das |es |doch )+{_SCHON_GESAGT} ",
     " hast du (?:mich |mir |doch )*(?:schon|bereits|gerade|eben) (?:mal )?(?:gesagt|gefragt)|du wiederholst dich ",
     " (?:war|ist) nicht meine frage|habe? ich (?:gar )?nicht (?:gefragt|gesagt) ",
     " ya te (?:lo )?(?:dije|he dicho)|no es lo que (?:te )?pregunt|ya me (?:lo )?preguntaste|te repites",

@@ -11,7 +11,8 @@ OPEN_ENDED = any_of(
     " more|further|now|it|this|that|these|those|them ",
     " help|assist|proceed|continue|correct|sure|clarify|rephrase|ready|questions?|think|thoughts|feel|mean ",
     " (?:would|do) you (?:like|want|need|wish) (?:me|us|to (?:know|hear|see|talk|chat|discuss|do))|would you like ",
-    " (?:shall|should) (?:i|we)|(?:how|what) about|how(?:'s| is| was| are) (?:you|your day|things|everything)|what's up ",
+    " (?:shall|should) (?:i|we)|(?:how|what) about|what's up ",
+    " how(?:'s| is| was| are) (?:you|your day|things|everything) ",
     " noch|weitere?[nsm]?|andere?[nsm]?|helfen|möchte(?:st|n)|willst du|soll ich|dazu|davon|denkst|meinst ",
     " más|otr[oa]|ayudar|autre|aider|encore",
     "ещё|еще|помочь|他に|ほかに|还有|其他",
@@ -33,17 +34,18 @@ GIVES_NO_ANSWER = any_of(
 # The assistant says why it asks again.
 GIVES_A_REASON = any_of(
     " sorry|apolog|unfortunately|invalid|valid |incorrect|unable|error|double-check|to confirm|to verify|once more",
-    " (?:couldn't|could not|can't|cannot|didn't|did not|doesn't|does not) (?:\\w+ )?(?:find|locate|understand|catch|match) ",
+    " (?:(?:could|did|does)(?:n't| not)|can't|cannot) (?:\\w+ )?(?:find|locate|understand|catch|match) ",
     " leider|entschuldig|nicht verstanden|lo siento|désolé|извин|すみません|抱歉",
 )
 # One task has ended, and the next may need the same details.
 ENDS_A_TASK = any_of(
-    " good ?bye|bye|anything else|have a (?:nice|good|great) day|start (?:over|again)|how (?:can|may) i (?:help|assist) ",
+    " good ?bye|bye|anything else|have a (?:nice|good|great) day|start (?:over|again) ",
+    " how (?:can|may) i (?:help|assist) ",
     " (?:has|have|is|was|are) (?:now |been |successfully )+(?:booked|confirmed|made|placed|sent|completed|submitted) ",
     " tschüss|auf wiedersehen|adiós|au revoir",
 )
 
-_ASKS = "what(?:'s| is| was)|provide(?: me| us)?(?: with)?|tell me|give me|send me|share|enter|(?:may|can|could) i (?:have|get)"
+_ASKS = "what(?:'s| is| was)|provide(?: me| us)?(?: with)?|(?:tell|give|send) me|share|enter|(?:may|can|could) i (?:have|get)"
 _DETAIL = r"(?:[a-z-]+ ){0,2}?[a-z-]+"
 _AFTER_DETAIL = r"\s*(?:[?.,!:(]|$)| (?:and|or|so|for|to|please|with|in)\b"
 _ASKS_FOR_A_DETAIL = rf"\b(?:{_ASKS}) your ({_DETAIL})(?:{_AFTER_DETAIL})"

@@ -64,7 +64,8 @@ def routine_questions(case: Case, users: int) -> pl.DataFrame:
     return case.db.frame(
         f"""
         SELECT phrase FROM (
-            SELECT phrase, count(*) AS times FROM {split_replies.table(case, None)} WHERE is_question GROUP BY phrase, person
+            SELECT phrase, count(*) AS times FROM {split_replies.table(case, None)}
+            WHERE is_question GROUP BY phrase, person
         ) GROUP BY phrase HAVING count(*) >= $users AND 2 * count_if(times > 1) > count(*)
         """,
         users=users,

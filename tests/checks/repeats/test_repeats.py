@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.accuracy import is_found, originals
 from benchmarks.planting import Planter
+from benchmarks.real_logs_accuracy import is_found, originals
 from forensics.analysis import Analysis
 from forensics.checks.repeats.repeated_sentences import REPEAT_KINDS
 from forensics.config.profile_files import load_profile

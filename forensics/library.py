@@ -21,7 +21,7 @@ FIRST_SAMPLE = "sample-whitaker"
 
 _CASE_ID = re.compile(r"[a-z0-9_-]{1,40}")
 _PROFILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
-_POINTER = ".path"
+_POINTER, _CHOSEN_PROFILE = ".path", ".profile"
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,7 @@ def remember_case(folder: Path) -> str:
 def delete_case(case_id: str) -> None:
     close_cases()
     folder = case_folder(case_id)
+    remember_profile(case_id, None)
     pointer = _shelf("cases") / f"{case_id}{_POINTER}"
     if pointer.exists():
         pointer.unlink()
@@ -123,6 +124,27 @@ def delete_case(case_id: str) -> None:
 def saved_profiles() -> dict[str, Path]:
     paths = sorted(_shelf("profiles").glob("*.toml"))
     return {path.stem: path for path in paths if _PROFILE_NAME.fullmatch(path.stem) and path.stem not in SHIPPED}
+
+
+def remembered_profile(case_id: str) -> str | None:
+    """The saved profile that describes this case's app, if it still exists."""
+    note = _shelf("cases") / f"{case_id}{_CHOSEN_PROFILE}"
+    name = note.read_text("utf-8") if note.is_file() else None
+    return name if name in saved_profiles() else None
+
+
+def remember_profile(case_id: str, name: str | None) -> None:
+    note = _shelf("cases") / f"{case_id}{_CHOSEN_PROFILE}"
+    if name is None:
+        note.unlink(missing_ok=True)
+    else:
+        note.write_text(name, "utf-8")
+
+
+def would_overwrite(profile: Profile) -> bool:
+    """Whether its name is taken by a saved profile that says something else."""
+    path = saved_profiles().get(profile.name)
+    return path is not None and path.read_bytes() != profile_toml(profile).encode()
 
 
 def save_profile(profile: Profile) -> None:

@@ -17,7 +17,7 @@ from forensics.ui.load.source_picker import Picked
 from forensics.ui.shell import linked
 from forensics.ui.shell.address import opening_parameters, set_parameters
 from forensics.ui.shell.sidebar import zones
-from forensics.ui.shell.working import showing_progress
+from forensics.ui.shell.working import showing_progress, was_cancelled
 from forensics.ui.widgets.markup import muted, notice, show
 
 _ENCODINGS = {
@@ -33,7 +33,7 @@ _ENCODINGS = {
     "cp949": "Korean",
 }
 _SHARES = (1.0, 0.5, 0.25, 0.1, 0.05, 0.01)
-_MAPPING_PROBLEM, _CANCELLED = "load_mapping_problem", "load_cancelled"
+_MAPPING_PROBLEM = "load_mapping_problem"
 
 
 def show_load_form(picked: Picked) -> None:
@@ -49,7 +49,7 @@ def show_load_form(picked: Picked) -> None:
             st.button("Forget my answers", type="tertiary", on_click=_forget_answers, args=(draft,))
     if pressed and not waiting_for:
         _load(picked, draft)
-    elif st.session_state.pop(_CANCELLED, False):
+    elif was_cancelled("load"):
         notice("Cancelled. Unless it was already saving, the load has changed nothing.")
     show_preview(seen, draft)
     _show_options(picked, draft)
@@ -141,7 +141,7 @@ def _load(picked: Picked, draft: Draft) -> None:
     case_id = draft.replaces or new_case_id()
     export = picked.export(draft)
     try:
-        with showing_progress(_CANCELLED):  # the shell's Cancel would clear the page, and the uploads with it
+        with showing_progress("load"):
             info = export.load(case_folder(case_id))
     except ForensicsError as error:
         notice(str(error), "error")

@@ -4,7 +4,6 @@ import os
 import zoneinfo
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import streamlit as st
 
@@ -15,9 +14,18 @@ from forensics.config.fixes import FIXES
 from forensics.config.profile_files import SHIPPED
 from forensics.config.settings import DEFAULT_SEMANTIC_MODEL, Settings
 from forensics.config.wording import counted
-from forensics.library import FIRST_SAMPLE, case_names, samples, saved_profiles, shared_case
+from forensics.library import (
+    FIRST_SAMPLE,
+    case_names,
+    remember_profile,
+    remembered_profile,
+    samples,
+    saved_profiles,
+    shared_case,
+)
 from forensics.ui.shell import linked
 from forensics.ui.shell.address import PLACE, opening_parameters, parameter, set_parameters
+from forensics.ui.shell.working import showing_progress, stop_if_cancelled
 
 _GAP_STOPS = "1m 2m 3m 5m 10m 15m 20m 25m 30m 35m 40m 45m 50m 1h 1h30m 2h 3h 4h 6h 8h 12h 1d 2d 3d 7d"
 _SAMPLE_PROFILE = "this sample's app"
@@ -46,7 +54,9 @@ def show_sidebar() -> None:
     choosing = linked.control("case", case_id, opening_parameters)
     st.sidebar.selectbox("Case", list(names), format_func=names.__getitem__, **choosing)
     try:
-        st.session_state[_ANALYSIS] = _analysis(case_id)
+        stop_if_cancelled("opening")
+        with showing_progress("opening"):
+            st.session_state[_ANALYSIS] = _analysis(case_id)
     except ForensicsError as error:
         # Kept for the page to show, since the Load page must work whatever state the case is in.
         st.session_state[_ANALYSIS] = error
@@ -55,17 +65,11 @@ def show_sidebar() -> None:
 
 def _analysis(case_id: str) -> Analysis:
     case = shared_case(case_id)
-    profiles: dict[str, str | Path] = {**{name: name for name in SHIPPED}, **saved_profiles()}
-    default = "legacy" if case.info.has_rows("ledger") else None
-    if case_id in samples() and (own := samples()[case_id] / "profile.toml").is_file():
-        profiles[_SAMPLE_PROFILE], default = own, _SAMPLE_PROFILE
-    options = {name: name for name in profiles}
-    looks: dict[str, Any] = {"help": _PROFILE_HINT} | ({} if default else {"unset": "Not described yet"})
-    profile = linked.choice("Profile", "profile", options, default, st.sidebar.selectbox, **looks)
+    profile = _choose_profile(case_id, has_ledger=case.info.has_rows("ledger"))
     model = os.environ.get("FORENSICS_SEMANTIC_MODEL", DEFAULT_SEMANTIC_MODEL)
     settings = Settings(
         gap=linked.read("gap", _gap, None),
-        profile=profiles.get(profile or ""),
+        profile=profile,
         fixes=linked.read("fixes", lambda listed: tuple(FIXES[name].name for name in listed.split(",")), ()),
         as_fetched=linked.is_on("fetched"),
         semantic_model=model if linked.is_on("semantic") else None,
@@ -74,6 +78,33 @@ def _analysis(case_id: str) -> Analysis:
     _undo_buttons(settings)
     _gap_slider(analysis)
     return analysis
+
+
+def _choose_profile(case_id: str, *, has_ledger: bool) -> str | Path | None:
+    """The case remembers a saved profile until its default is chosen again. An example is only tried on."""
+    saved = saved_profiles()
+    profiles: dict[str, str | Path] = {**{name: name for name in SHIPPED}, **saved}
+    default = "legacy" if has_ledger else ""
+    if case_id in samples() and (own := samples()[case_id] / "profile.toml").is_file():
+        profiles[_SAMPLE_PROFILE], default = own, _SAMPLE_PROFILE
+    names = list(dict.fromkeys([default, *profiles]))
+    chosen = linked.read("profile", {name: name for name in names}.__getitem__, None)
+    if chosen is None:
+        set_parameters(profile=(chosen := remembered_profile(case_id)))
+
+    def choose(name: str) -> dict[str, str | None]:
+        if name == default or name in saved:
+            remember_profile(case_id, name if name in saved else None)
+        return {"profile": name or None}
+
+    st.sidebar.selectbox(
+        "Profile",
+        names,
+        format_func=lambda name: name or "Not described yet",
+        help=_PROFILE_HINT,
+        **linked.control("profile", chosen or default, choose),
+    )
+    return profiles.get(chosen or default)
 
 
 def _undo_buttons(settings: Settings) -> None:

@@ -1,4 +1,4 @@
-"""A progress bar with a Cancel button, shown once work has taken long enough to notice."""
+"""A progress bar with a Cancel button, which the style sheet reveals once work has taken long enough to notice."""
 
 import time
 from collections.abc import Iterator
@@ -9,35 +9,41 @@ import streamlit as st
 from forensics.config.progress import listening
 from forensics.ui.widgets.markup import notice
 
-_QUIET_S = 0.8
-_CANCELLED = "work_cancelled"
+_UPDATE_S = 0.2
+_CANCELLED = "cancelled_work"
 
 
 @contextmanager
-def showing_progress(cancelled: str = _CANCELLED) -> Iterator[None]:
-    """A click reruns the script, and Streamlit then stops the old run at its next update of the bar.
+def showing_progress(work: str) -> Iterator[None]:
+    """Cancel starts a new run, in which `was_cancelled(work)`. The old one ends at its next update of the bar.
 
-    The click sets `cancelled` in the session's state. The shell's own replaces the page; a page may name another.
+    The bar is drawn at the start, since a single long query reports nothing.
     """
-    if st.session_state.pop(_CANCELLED, False):
-        notice("Cancelled. Your data and verdicts are as they were.")
-        st.button("Continue", type="primary")
-        st.stop()
-    slot, started = st.empty(), time.monotonic()
-    bar = None
+    slot, updated = st.empty(), 0.0
+    with slot.container(horizontal=True, vertical_alignment="center", key=f"working_{work}"):
+        bar = st.progress(0.0, text="Working…")
+        st.button("Cancel", key=f"cancel_{work}", on_click=st.session_state.update, args=({_CANCELLED: work},))
 
     def update(step: str, fraction: float | None) -> None:
-        nonlocal bar
-        if time.monotonic() - started < _QUIET_S:
-            return
-        if bar is None:
-            row = slot.container(horizontal=True, vertical_alignment="center", key=f"working_{cancelled}")
-            row.button("Cancel", key=f"button_{cancelled}", on_click=st.session_state.update, args=({cancelled: True},))
-            bar = row.progress(0.0)
-        bar.progress(min(fraction or 0.0, 1.0), text=f"{step}…")
+        nonlocal updated
+        if fraction is None or time.monotonic() - updated > _UPDATE_S:
+            updated = time.monotonic()
+            bar.progress(min(fraction or 0.0, 1.0), text=f"{step}…")
 
     try:
         with listening(update):
             yield
     finally:
         slot.empty()
+
+
+def was_cancelled(work: str) -> bool:
+    return st.session_state.get(_CANCELLED) == work and bool(st.session_state.pop(_CANCELLED))
+
+
+def stop_if_cancelled(work: str) -> None:
+    """Otherwise the run that Cancel starts would take the same work up again."""
+    if was_cancelled(work):
+        notice("Cancelled. Your data and verdicts are as they were.")
+        st.button("Continue", type="primary")
+        st.stop()

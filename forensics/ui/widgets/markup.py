@@ -90,6 +90,11 @@ def row_link(message_id: str, owner: Mapping[str, Any] | None = None, page: str 
     )
 
 
+def explain_link(row: Mapping[str, Any]) -> Markup:
+    """Leads to why a turn got its reply. `row` is either, with its id, user_id, tenant_id and conversation_id."""
+    return link("Explain", "explain", **place(row, row["id"]))
+
+
 def row_links(message_ids: Sequence[str], owner: Mapping[str, Any] | None = None) -> Markup:
     links = Markup(" ").join(row_link(message_id, owner) for message_id in message_ids[:_MOST_LINKS])
     more = len(message_ids) - _MOST_LINKS

@@ -7,14 +7,13 @@ import streamlit as st
 from forensics.analysis import Analysis
 from forensics.config.errors import ForensicsError
 from forensics.config.fixes import CLOSING_FIXES, FIXES
-from forensics.config.profile import Profile
 from forensics.config.profile_files import SHIPPED, parse_profile, profile_toml
 from forensics.config.questionnaire import QUESTIONS, Answer, answer_in, profile_from_answers
-from forensics.library import save_profile
 from forensics.ui.shell import linked
 from forensics.ui.shell.address import parameter, set_parameters
 from forensics.ui.widgets.download import download
 from forensics.ui.widgets.markup import badge, muted, notice, show, table
+from forensics.ui.widgets.profile_saving import save_and_use
 
 _YES_NO = {None: "Don't know", True: "Yes", False: "No"}
 
@@ -61,20 +60,12 @@ def describe_your_app(analysis: Analysis) -> None:
     try:
         profile = profile_from_answers(name, answers, replies, ties, analysis.rules.gap_s, current)
         with st.container(horizontal=True):
-            if st.button("Save and use", type="primary"):
-                _use(profile)
+            save_and_use(profile, "described")
             download("Download as TOML", lambda: profile_toml(profile), "profile.toml")
-        upload = st.file_uploader("Or bring a profile", type="toml", max_upload_size=1)
-        if upload and st.button("Use this file"):
-            _use(parse_profile(upload.getvalue(), upload.name))
     except ForensicsError as error:
         notice(str(error), "error")
-
-
-def _use(profile: Profile) -> None:
-    save_profile(profile)
-    set_parameters(profile=profile.name, fixes=None, gap=None)
-    st.rerun()
+    if upload := st.file_uploader("Or bring a profile", type="toml", max_upload_size=1):
+        save_and_use(parse_profile(upload.getvalue(), upload.name), "brought")
 
 
 def _yes_or_no(question: str, known: bool | None, key: str) -> bool | None:

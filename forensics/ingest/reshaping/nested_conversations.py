@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from forensics.chat.message import parse_message
+from forensics.chat.roles import known_role
 from forensics.chat.values import as_list, as_object, as_text
 from forensics.ingest.fields.tables import chosen_columns, likely_table, message_columns
 from forensics.ingest.formats.raw_table import LoadContext, RawTable, Record, batches_of
@@ -150,6 +151,10 @@ def _cells(item: Any) -> dict[str, str | None]:
 
 def _message(item: Any) -> Record:
     """An item that is no object has no role, and is rejected for that."""
+    if isinstance(item, list) and len(item) == 2 and all(isinstance(text, str | None) for text in item):
+        # LangChain's (role, text), or Gradio's (question, answer).
+        names = ("role", "content") if known_role(item[0] or "") else ("question", "answer")
+        return dict(zip(names, item, strict=True))
     if not isinstance(item, dict):
         return {"content": as_text(item)}
     cells = _cells(item)

@@ -7,11 +7,12 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
+from forensics.case.case import Case
 from forensics.case.executor import map_shards
 from forensics.case.shards import Shard, shard_of_message
-from forensics.case.study import Study
 from forensics.config.errors import ForensicsError
 from forensics.config.selection import Selection
+from forensics.config.settings import Rules
 from forensics.config.wording import counted
 from forensics.requests.visibility import could_see
 from forensics.text.corpus import contents
@@ -81,7 +82,12 @@ class Trace:
         return " ".join(told)
 
 
-class Provenance(Study):
+@dataclass(frozen=True)
+class Provenance:
+    case: Case
+    rules: Rules
+    selection: Selection
+
     word_spans = staticmethod(term_spans)
 
     def trace(self, phrase: str) -> Trace:
@@ -92,7 +98,7 @@ class Provenance(Study):
         candidates, weights = self._candidates(phrase, terms)
         span = sentences(pl.Series([phrase])).height + 1
         score = partial(_best_passages, candidates=candidates, terms=terms, weights=weights, span=span)
-        rows = pl.concat(map_shards(self.case, "Reading the closest rows", score, self.selection))
+        rows = self._over_shards("Reading the closest rows", score)
         best = max(rows["score"].top_k(1), default=0.0)
         # The fewer the words, the more one that is missing matters: a chess club is not a trampoline club.
         tolerance = 0.9 if best < _SURE else 0.8 if len(terms) <= 3 else 0.65
@@ -128,12 +134,17 @@ class Provenance(Study):
             rare = [term for term, kept in zip(terms, is_rare, strict=True) if kept]
             shared = hits.select(pl.sum_horizontal(pl.lit(0), *(pl.nth(n) for n, kept in enumerate(is_rare) if kept)))
             found = earlier.select("key", weighted_share(hits, [rarity(count, earlier.height) for count in counts]))
-            found = found.filter(shared.to_series() >= min(2, len(terms)))
-        found = found.top_k(_MOST_ORIGINS, by=["score", "key"], reverse=[False, True])
+            found = found.filter(shared.to_series() >= min(2, len(terms))).sort(
+                "score", "key", descending=[True, False]
+            )
+        found = found.head(_MOST_ORIGINS)
         seen = could_see(shard, self.rules, found.select("score", earlier="key", key=pl.lit(key, pl.Int64)))
         rows = rows_by_key(self.case, found["key"].to_list()).join(seen.drop("key"), left_on="key", right_on="earlier")
         age = pl.lit(reply["created_at"], pl.Datetime("us")) - pl.col("created_at")
         return rows.with_columns(age_s=age.dt.total_microseconds() / 1e6).sort("created_at", "key"), rare
+
+    def _over_shards(self, doing: str, work: partial[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(map_shards(self.case, doing, work, self.selection))
 
     def _candidates(self, phrase: str, terms: list[Term]) -> tuple[pl.DataFrame, list[float]]:
         """key, exact and score (of the whole row, so at least its best passage's), and the terms' weights."""
@@ -144,8 +155,9 @@ class Provenance(Study):
         # A word that nobody wrote is the searcher's own wording. It counts against a row, but less than a real word.
         weights = [rarity(count, searched) if count else 0.6 * median(known or [1]) for count in counts]
         score = weighted_share(rows.drop("key", "exact"), weights) if terms else pl.lit(0.0)
-        scored = rows.select("key", "exact", score=score)
-        return scored.filter(pl.col("exact") | (pl.col("score") >= _LEAST_SCORE)), weights
+        return rows.select("key", "exact", score=score).filter(
+            pl.col("exact") | (pl.col("score") >= _LEAST_SCORE)
+        ), weights
 
     def _described(self, scored: pl.DataFrame) -> pl.DataFrame:
         dates, inputs = self.selection.condition('"at"')
@@ -169,8 +181,7 @@ class Provenance(Study):
             **inputs,
         )
         replies = matches.filter(~pl.col("is_first"), role="assistant").select("key", "earlier")
-        check = partial(could_see, rules=self.rules, pairs=replies)
-        seen = pl.concat(map_shards(self.case, "Checking what the model could see", check, self.selection))
+        seen = self._over_shards("Checking what the model could see", partial(_seen, rules=self.rules, pairs=replies))
         return matches.join(seen, on=["key", "earlier"], how="left", maintain_order="left").drop("earlier")
 
 
@@ -188,7 +199,15 @@ def _search(shard: Shard, selection: Selection, terms: list[Term], exact: Term) 
 def _best_passages(
     shard: Shard, candidates: pl.DataFrame, terms: list[Term], weights: list[float], span: int
 ) -> pl.DataFrame:
-    rows = candidates.filter(pl.sql_expr(shard.covers()))
+    rows = _within(shard, candidates)
     if terms and rows.height:
         rows = rows.with_columns(score=passage_scores(contents(shard, rows["key"]), terms, weights, span))
     return rows.with_columns(score=pl.when("exact").then(1.0).otherwise("score"))
+
+
+def _seen(shard: Shard, rules: Rules, pairs: pl.DataFrame) -> pl.DataFrame:
+    return could_see(shard, rules, _within(shard, pairs))
+
+
+def _within(shard: Shard, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(pl.col("key").is_between(shard.keys.start, shard.keys.stop, closed="left"))

@@ -1,22 +1,13 @@
-"""The history and the injected blocks that a profile would send at a turn."""
+"""The history that a profile would send at a turn."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 
-import polars as pl
-
 from forensics.case.shards import Shard
-from forensics.config.profile import DEPTH, HISTORY, Profile
+from forensics.config.profile import HISTORY, Profile
 from forensics.config.settings import Rules
-from forensics.requests.sent import Block, Row, SentMessage
-from forensics.text.topics import share_found
-from forensics.timeline.lookup import ledger_by_key, rows_by_key, rows_in_range
-from forensics.windows.descriptions import title
+from forensics.requests.sent import Row, SentMessage
+from forensics.timeline.lookup import rows_in_range
 from forensics.windows.ranges import window_ranges
-
-_MOVE_ON = "Move on from these, and do not repeat them."
-_BE_LITERAL = "Answer the literal question."
 
 
 def rebuilt_messages(shard: Shard, rules: Rules, turn: Row) -> tuple[list[SentMessage], int]:
@@ -51,40 +42,3 @@ def _content(row: Row, profile: Profile, session: int) -> str:
     if limit is None or row["role"] != "assistant" or row["key"] >= session or len(content) <= limit:
         return content
     return content[: limit - 1].rstrip() + "…"
-
-
-def rebuilt_blocks(shard: Shard, rules: Rules, turn: Row) -> list[Block]:
-    """`turn` also has session_start."""
-    blocks = list(_held_blocks(shard, rules, turn))
-    topic = " ".join(item.content for block in blocks if block.name == "topic_cache" for item in block.items)
-
-    def instructed(block: Block) -> Block:
-        if block.name == DEPTH and (block.value or 0) >= rules.profile.thresholds.depth_level:
-            instruction, subject = _BE_LITERAL, topic
-        elif block.name == "session_suggestions":
-            instruction, subject = _MOVE_ON, topic or " ".join(item.content for item in block.items)
-        else:
-            return block
-        is_raised = share_found(pl.Series([turn["content"]]), pl.Series([subject])).item()
-        applies = is_raised or not rules.profile.instructions_follow_topic
-        return replace(block, instruction=instruction if applies else None)
-
-    return [instructed(block) for block in blocks]
-
-
-def _held_blocks(shard: Shard, rules: Rules, turn: Row) -> Iterator[Block]:
-    for name, definition in rules.profile.all_definitions.items():
-        window = definition.type
-        if window.is_race or window.is_empty or not window.is_known or not (definition.reads_ledger or name == DEPTH):
-            continue
-        held = window_ranges(shard, rules, name)
-        if held.basis == "none":
-            continue
-        if name == DEPTH:
-            now = held.turns.row(by_predicate=pl.col("key") == turn["key"], named=True)
-            yield Block(name, title(name), held.basis, value=int(now["value"]), stale=now["stale"])
-        elif keys := held.item_keys(turn["key"]):
-            if held.table == "ledger":
-                yield Block.of(name, held.basis, ledger_by_key(shard.case, keys), turn)
-            else:
-                yield Block.of(name, held.basis, rows_by_key(shard.case, keys).with_columns(message_id="id"), turn)

@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
-from typing import Any, Literal, Self
-
-import polars as pl
+from typing import Any, Literal
 
 from forensics.case.case import Case
 from forensics.chat.completions import to_chat_completions
 from forensics.requests.batches import CAPTURED
 from forensics.timeline.lookup import rows_by_key
-from forensics.windows.descriptions import title
 
 # rebuilt: from the profile; example: from legacy, when no profile is chosen; unknown: the profile does not say.
 Basis = Literal["recorded", "rebuilt", "example", "unknown"]
@@ -67,12 +64,6 @@ class Block:
     instruction: str | None = None
     stale: int = 0
 
-    @classmethod
-    def of(cls, name: str, basis: str, entries: pl.DataFrame, turn: Row) -> Self:
-        stale = (pl.col("created_at") < pl.lit(turn["session_start"], pl.Datetime("us"))).fill_null(False)
-        rows = entries.select("id", pl.col("content").fill_null(""), "created_at", stale.alias("stale"), "message_id")
-        return cls(name, title(name), basis, [BlockItem(*row) for row in rows.rows()], stale=int(rows["stale"].sum()))
-
 
 @dataclass(frozen=True)
 class Line:
@@ -110,10 +101,14 @@ class ModelView:
     def messages(self) -> list[SentMessage]:
         return [line.sent for line in self.lines if line.sent]
 
+    @property
+    def missing(self) -> list[Row]:
+        return [line.stored for line in self.lines if line.stored and not line.sent]
+
     def missing_keys(self) -> list[int]:
-        """Of the rows that were not sent, those that `lines` skips included."""
+        """Also of the rows that `lines` skips."""
         skipped = (key for line in self.lines for key in range(line.first_skipped, line.first_skipped + line.skipped))
-        return sorted([*(line.stored["key"] for line in self.lines if line.stored and not line.sent), *skipped])
+        return sorted([*(row["key"] for row in self.missing), *skipped])
 
     def counts(self) -> dict[str, int]:
         marks = [mark for message in self.messages for mark in message.marks]

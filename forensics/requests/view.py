@@ -1,15 +1,17 @@
 """What the model was sent: at one turn, and over the whole request log."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
+from forensics.case.case import Case
 from forensics.case.shards import Shard, shard_of_message, shard_of_stream
-from forensics.case.study import Study
 from forensics.chat.pasted import parse_prompt
 from forensics.config.errors import ForensicsError
 from forensics.config.profile import Profile
+from forensics.config.selection import Selection
+from forensics.config.settings import Rules
 from forensics.requests.alignment import (
     aligned,
     has_requests,
@@ -18,8 +20,9 @@ from forensics.requests.alignment import (
     unchecked_requests,
     unchecked_warning,
 )
-from forensics.requests.rebuilt import rebuilt_blocks, rebuilt_messages
-from forensics.requests.recorded import recorded_blocks, recorded_messages
+from forensics.requests.blocks import rebuilt_blocks, recorded_blocks
+from forensics.requests.rebuilt import rebuilt_messages
+from forensics.requests.recorded import recorded_messages
 from forensics.requests.sent import Basis, Line, ModelView, Row, lined_up
 from forensics.requests.window_fit import WindowFit, window_fit
 from forensics.timeline.lookup import rows_by_key
@@ -29,10 +32,13 @@ from forensics.timeline.sessions import timeline
 _UNSENT_SHOWN = 6
 
 
-class SentContext(Study):
+@dataclass(frozen=True)
+class SentContext:
     """A key may be a turn's, or that of any later row up to the next turn, such as its reply."""
 
-    check_prompt = staticmethod(parse_prompt)
+    case: Case
+    rules: Rules
+    selection: Selection
 
     def at_turn(self, key: int) -> ModelView:
         """The turn's request if there is one, else what the profile would send."""
@@ -77,6 +83,10 @@ class SentContext(Study):
     def turn_of(self, key: int) -> int:
         return int(self._turn(key)[1]["key"])
 
+    def check_prompt(self, text: str) -> None:
+        """Raise if the text could not stand as a request."""
+        parse_prompt(text)
+
     def has_requests(self) -> bool:
         return has_requests(self.case, self.rules)
 
@@ -104,7 +114,9 @@ class SentContext(Study):
         stream = rows.filter(stream=rows["stream"][key - shard.keys.start])
         earlier = stream.filter("is_turn", pl.col("key") <= key)
         if earlier.is_empty():
-            raise ForensicsError("That row comes before the user's first message. Choose a turn or its reply.")
+            raise ForensicsError(
+                "That row comes before the user's first message. Choose a user's message or its reply."
+            )
         place = earlier.select("key", "session", "session_start").row(-1, named=True) | {"first_key": stream["key"][0]}
         return shard, rows_by_key(self.case, [place["key"]]).row(0, named=True) | place
 

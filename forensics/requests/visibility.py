@@ -3,24 +3,20 @@
 import polars as pl
 
 from forensics.case.shards import Shard
-from forensics.config.durations import LONGEST_S
 from forensics.config.profile import HISTORY
 from forensics.config.settings import Rules
 from forensics.requests.alignment import has_requests, turn_requests
-from forensics.timeline.sessions import timeline
 from forensics.windows.ranges import window_ranges
 
 
 def could_see(shard: Shard, rules: Rules, pairs: pl.DataFrame) -> pl.DataFrame:
-    """The shard's `pairs` (key: a turn or a row after it; earlier: a row) with `could_see` and `seen_basis` added.
+    """`pairs` (key: a turn or a row after it; earlier: a row) with `could_see` and `seen_basis` added.
 
     The basis is request, profile or unknown. It is about the history: ledger text in the prompt does not count.
     """
-    pairs = pairs.filter(pl.sql_expr(shard.covers()))
     by_request = by_profile = pl.Series([None] * pairs.height, dtype=pl.Boolean)
     if pairs.height and (rules.profile_applies or has_requests(shard.case, rules)):
-        later, earlier = (timeline(shard, LONGEST_S)[pairs[name] - shard.keys.start] for name in ("key", "earlier"))
-        asked = pairs.select("key", "earlier", turn=later["turn"], is_reply=earlier["is_assistant"])
+        asked = _with_turns(shard, pairs)
         by_request = _by_request(shard, rules, asked)
         if rules.profile_applies:
             by_profile = _by_profile(shard, rules, asked)
@@ -29,9 +25,23 @@ def could_see(shard: Shard, rules: Rules, pairs: pl.DataFrame) -> pl.DataFrame:
     return pairs.with_columns(could_see=pl.coalesce(by_request, by_profile), seen_basis=basis)
 
 
+def _with_turns(shard: Shard, pairs: pl.DataFrame) -> pl.DataFrame:
+    rows = shard.once(_rows)
+    later, earlier = (rows[pairs[name] - shard.keys.start] for name in ("key", "earlier"))
+    return pairs.select("key", "earlier", turn=later["turn"], is_reply=earlier["is_assistant"])
+
+
+def _rows(shard: Shard) -> pl.DataFrame:
+    rows = shard.messages("key, stream, role = 'user' AS is_turn, role = 'assistant' AS is_assistant")
+    turn, turn_stream = (pl.when("is_turn").then(name).forward_fill() for name in ("key", "stream"))
+    return rows.select("is_assistant", turn=pl.when(turn_stream == pl.col("stream")).then(turn))
+
+
 def _by_request(shard: Shard, rules: Rules, asked: pl.DataFrame) -> pl.Series:
     requests = turn_requests(shard, rules).filter(is_folded=False, provider_history=False)
-    asked = asked.join(requests, left_on="turn", right_on="key", how="left", maintain_order="left")
+    asked = asked.join(
+        requests.select("keys", "may_be_truncated", turn="key"), on="turn", how="left", maintain_order="left"
+    )
     is_sent = pl.col("keys").list.contains(pl.col("earlier")) | (pl.col("earlier") == pl.col("turn"))
     # An earlier part of the same answer was written after the request, which so says nothing about it.
     is_known = pl.col("keys").is_not_null() & ~pl.col("earlier").is_between("turn", "key", closed="right")

@@ -8,6 +8,7 @@ from forensics.case.info import CaseInfo
 from forensics.console.queries import Answer
 from forensics.diagnosis.before_after import BeforeAfter, ProblemComparison, Shift
 from forensics.diagnosis.explain.explanation import Difference, Explanation, Observation
+from forensics.diagnosis.measure.measurement import Measurement
 from forensics.diagnosis.problems import Problem
 from forensics.exports.digest import Digest
 from forensics.exports.exporter import Format

@@ -9,7 +9,7 @@ from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.config.settings import Rules
 from forensics.config.vocabulary import Severity
-from forensics.requests.alignment import has_requests
+from forensics.requests.alignment import why_no_requests
 from forensics.windows.descriptions import title
 
 # What `find` returns, a row per finding. Only key, grade and summary are required.
@@ -65,7 +65,7 @@ def needs_field(name: str) -> Need:
 
 
 def needs_requests(case: Case, rules: Rules) -> str | None:
-    return None if has_requests(case, rules) else "needs the requests table, or a captured prompt"
+    return why_no_requests(case, rules)
 
 
 def needs_definition(name: str) -> Need:

@@ -5,7 +5,7 @@ from forensics.cli.terminal import emit, excerpt, table, warn
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
-    from forensics.diagnosis.measure.measurement import Measurement
+    from forensics.results import Measurement
 
 
 @shared_options(without=(*CHECK_OPTIONS, "fix"))
@@ -15,7 +15,6 @@ def measure(analysis: "Analysis", format: Literal["table", "json", "toml"] = "ta
     With -o app.toml, write that as a profile.
     """
     from forensics.config.profile_files import profile_toml
-    from forensics.exports.tables import json_text
 
     measured = analysis.measurement
     if format == "toml":
@@ -23,7 +22,7 @@ def measure(analysis: "Analysis", format: Literal["table", "json", "toml"] = "ta
         for disagreement in measured.disagreements:
             warn(disagreement)
     else:
-        emit(json_text(analysis.measure()) if format == "json" else _as_text(measured), output)
+        emit(analysis.documents.json(analysis.measure()) if format == "json" else _as_text(measured), output)
 
 
 def _as_text(measured: "Measurement") -> str:

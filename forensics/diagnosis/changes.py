@@ -62,9 +62,8 @@ def changes_at(columns: TurnColumns, sessions: pl.DataFrame, edge: Edge, when: s
     for name in columns.names():
         values = db.frame(f"FROM {columns.values(name, 'turn IN $turns')}", turns=turns)
         found[name] = _value_change(*(side.join(values, on="turn", how="left") for side in sides))
-    return [
-        Change(what, *(text and text[:_LONGEST_VALUE] for text in pair), when) for what, pair in found.items() if pair
-    ]
+    cut = {what: [text and text[:_LONGEST_VALUE] for text in pair] for what, pair in found.items() if pair}
+    return [Change(what, was, now, when) for what, (was, now) in cut.items()]
 
 
 def _has_risen(was: int, of_before: int, now: int, of_after: int) -> bool:

@@ -189,7 +189,8 @@ class Problems:
         began, ended = raised_stretch(sessions)
         edges = {"began": began, "ended": ended}
         changes = [each for when, edge in edges.items() if edge for each in changes_at(columns, sessions, edge, when)]
-        return replace(problem, began_at=began and began.at, ended_at=ended and ended.at, changes=changes)
+        began_at, ended_at = (edge.at if edge else None for edge in edges.values())
+        return replace(problem, began_at=began_at, ended_at=ended_at, changes=changes)
 
 
 def _worst_first(problem: Problem) -> tuple[object, ...]:

@@ -84,6 +84,9 @@ class Documents(Study):
         else:
             out.write(json_text(sweep).encode())
 
+    def json(self, document: dict[str, Any]) -> str:
+        return json_text(document)
+
     def before_after(self, compared: "ProblemComparison") -> str:
         from forensics.exports.problems import comparison_record
 

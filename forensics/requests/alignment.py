@@ -15,7 +15,7 @@ from forensics.requests.batches import Prompts, captured_batch, logged_batches
 from forensics.requests.measures import MEASURES, measure_requests
 from forensics.requests.turn_links import linked_requests
 
-_VERSION = 5
+_VERSION = 6
 # Of a turn's requests, the one that stands for it: a captured one, else not a side call such as a title's.
 _MAIN_FIRST = """request < 0 DESC, is_side_call,
     (gave_reply::INT * 2 + (has_turn AND NOT is_rewritten)::INT) * (history_items > 0 OR mentions_summary)::INT DESC,

@@ -115,6 +115,7 @@ def _batch(case: Case, requests: pl.DataFrame, texts: pl.DataFrame, rows: pl.Dat
     described = texts.with_columns(
         case.db.frame(sql, texts=texts["item", "role", "text"]).sort("item")["fingerprint"],
         item=pl.int_range(pl.len(), dtype=pl.UInt32),
+        stored_item=pl.col("item").cast(pl.Int32),
         is_dialogue=is_spoken & (pl.col("text").str.strip_chars() != ""),
         is_summary=opening.str.contains(_SUMMARY) & (pl.col("role") != "tool").fill_null(False),
     )

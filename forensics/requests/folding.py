@@ -129,7 +129,7 @@ def _quotes(text: str, text_ids: Sequence[int], contents: Sequence[str], count: 
             start, opening = -1, content[:OPENING_CHARS]
             while (start := text.find(opening, start + 1)) >= 0:
                 held = text[start : start + len(content)]
-                length = len(content if held == content else commonprefix([held, content]))
+                length = len(content if held == content else commonprefix([held, content]))  # noqa: RUF071
                 matches.append((-length, length < len(content), text_ids[row], start))
         return len(matches) > before
 

@@ -7,7 +7,7 @@ from forensics.requests.batches import Batch
 from forensics.requests.departures import confused, doubled, in_true_order, misordered, orphans, stripped, unsent
 from forensics.requests.inversions import WINDOW_STEP
 from forensics.requests.matching import matched_items
-from forensics.requests.prompt_parts import preamble, quotes_previous, side_calls, sizes
+from forensics.requests.prompt_parts import own_items, preamble, quotes_previous, side_calls, sizes
 from forensics.requests.turn_links import linked_requests
 
 _REQUEST, _ROW, _ROLE = pl.col("request"), pl.col("row"), pl.col("role")
@@ -19,7 +19,7 @@ _NUMBERS = (
     *("chars", "system_chars", "preamble_chars", "template_chars"),
 )
 _WINDOW = ("window_rows", "window_exchanges", "window_span", "window_pause_us", "left_out")
-_OF_TURN = ("key", "first_key", "pause_us", "reply_key", "earlier_turns", "exchange_chars")
+_OF_TURN = ("key", "first_key", "pause_us", "reply_key", "earlier_turns", "exchange_chars", "turn_chars")
 _FLAGS = (
     *("may_be_truncated", "provider_history", "cache_hit", "gave_reply", "is_side_call"),
     *("has_turn", "is_rewritten", "mentions_summary", "is_folded", "quotes_previous"),
@@ -33,6 +33,7 @@ _LISTS = {
     "keys": pl.List(pl.Int64),  # the earlier rows that were sent, in that order
     **dict.fromkeys(("stripped", "unsent", "moved", "swapped", "doubled", "confused"), pl.List(pl.Int64)),
     "unmatched": pl.List(_UNMATCHED),
+    "own_items": pl.List(pl.Int32),  # those of request_items that the app wrote, or wrapped around a row
 }
 MEASURES: Columns = {
     **dict.fromkeys(("request", *_OF_TURN, *_NUMBERS, *_WINDOW, "input_tokens", "output_tokens"), pl.Int64),
@@ -65,6 +66,7 @@ def measure_requests(batch: Batch) -> pl.DataFrame:
         doubled(batch, items),
         confused(batch, items),
         _unmatched(batch, items),
+        own_items(batch, matched),
         preamble(batch, history),
         quotes_previous(batch, requests.join(history.drop_nulls("row"), on="request", how="anti")),
         side_calls(batch, requests, matched),
@@ -90,7 +92,12 @@ def _turn_facts(rows: pl.DataFrame) -> pl.DataFrame:
     previous_start = pl.when(_ROLE == "user").then(size.cum_sum() - size).forward_fill().shift()
     earlier_turns = users - users.gather("first_row")
     exchange_chars = pl.when(earlier_turns > 0).then(size.cum_sum() - previous_start).otherwise(size)
-    return rows.select("key", "pause_us", "first_key", earlier_turns=earlier_turns, exchange_chars=exchange_chars)
+    counts = {
+        "earlier_turns": earlier_turns,
+        "exchange_chars": exchange_chars,
+        "turn_chars": size * pl.col("is_dialogue"),
+    }
+    return rows.select("key", "pause_us", "first_key", **counts)
 
 
 def _current(batch: Batch, current: pl.DataFrame) -> pl.DataFrame:

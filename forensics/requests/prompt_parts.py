@@ -60,6 +60,15 @@ def preamble(batch: Batch, history: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def own_items(batch: Batch, matched: pl.DataFrame) -> pl.DataFrame:
+    """The system items, and the messages that are not simply a stored row."""
+    system = batch.items.filter(batch.texts["role"].gather(batch.items["item"]) == "system")
+    written = matched.filter(~pl.col("is_exact") | pl.col("is_folded"))
+    items = pl.concat([part.select("request", "item") for part in (system, written)])
+    stored = items.select("request", own_items=batch.texts["stored_item"].gather(items["item"]))
+    return stored.group_by("request").agg(pl.col("own_items").unique().sort())
+
+
 def quotes_previous(batch: Batch, bare: pl.DataFrame) -> pl.DataFrame:
     """Requests with no history that still quote the row before their turn, as a summary may."""
     bare = bare.drop_nulls("turn").select("request", "turn")

@@ -27,7 +27,7 @@ class _Turn(NamedTuple):
 
 
 def links_by_text(batch: Batch, waiting: pl.DataFrame, turns: pl.DataFrame) -> pl.DataFrame:
-    """entry, turn and linked_by. Both frames have person, stream, and the fingerprints `asked`, `before` and `reply`."""
+    """entry, turn and linked_by. Both frames have person, stream and the hashes `asked`, `before` and `reply`."""
     is_open, is_long = pl.col("is_open"), pl.col("asked_bytes") >= DISTINCTIVE_BYTES
     links = pl.DataFrame(schema=_LINKS)
     # A request that ends with a reply may have been sent for the next turn, which only its response can show.

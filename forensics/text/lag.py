@@ -93,7 +93,8 @@ def _fits(shard: Shard) -> pl.DataFrame:
 
 def _topic_words(shard: Shard, is_wanted: Array) -> Array:
     """The turn's number in the shard, above a word's hash, for each topic word of the wanted turns. Sorted."""
-    found, done = [np.zeros(0, np.uint64)], 0
+    found: list[Array] = [np.zeros(0, np.uint64)]
+    done = 0
     for start in shard.keys[::BATCH_ROWS]:
         texts = shard.messages("content", f"role = 'user' AND key >= {start} AND key < {start + BATCH_ROWS}")["content"]
         numbers = np.flatnonzero(is_wanted[done : done + len(texts)])

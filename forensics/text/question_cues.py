@@ -45,7 +45,10 @@ ENDS_A_TASK = any_of(
     " tschüss|auf wiedersehen|adiós|au revoir",
 )
 
-_ASKS = "what(?:'s| is| was)|provide(?: me| us)?(?: with)?|(?:tell|give|send) me|share|enter|(?:may|can|could) i (?:have|get)"
+_ASKS = (
+    "what(?:'s| is| was)|provide(?: me| us)?(?: with)?|(?:tell|give|send) me|share|enter"
+    "|(?:may|can|could) i (?:have|get)"
+)
 _DETAIL = r"(?:[a-z-]+ ){0,2}?[a-z-]+"
 _AFTER_DETAIL = r"\s*(?:[?.,!:(]|$)| (?:and|or|so|for|to|please|with|in)\b"
 _ASKS_FOR_A_DETAIL = rf"\b(?:{_ASKS}) your ({_DETAIL})(?:{_AFTER_DETAIL})"

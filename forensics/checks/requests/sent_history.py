@@ -10,6 +10,7 @@ from forensics.checks.requests.request_findings import as_findings, once_per_ses
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
 from forensics.requests.alignment import aligned, has_requests, turn_requests
+from forensics.requests.faults import faultless
 from forensics.timeline.sessions import starts_session
 
 
@@ -20,7 +21,8 @@ def _stripped(shard: Shard, rules: Rules) -> pl.DataFrame:
     sends_both = pl.col("window_exchanges").is_between(1, pl.col("window_rows") - 1).any().over("stream")
     may_be_pinned = sends_both & (pl.col("keys").list.len() == 1)
     requests = turn_requests(shard, rules).with_columns(is_sure=~pl.col("may_be_truncated") & ~may_be_pinned)
-    sessions = once_per_session(shard, rules, requests.filter(pl.col("stripped").list.len() > 0))
+    requests = faultless(shard, rules, requests).filter(pl.col("stripped").list.len() > 0)
+    sessions = once_per_session(shard, rules, requests)
     absent = pl.col("stripped").list.len()
     replies, turns = counted_column(absent, "stored reply", "stored replies"), counted_column(absent, "stored turn")
     summary = (
@@ -54,13 +56,15 @@ def _turns_after_replies(case: Case, gap_s: float | None) -> pl.DataFrame:
 
 
 def _needs_requests_or_profile(case: Case, rules: Rules) -> str | None:
-    if has_requests(case, rules) or (rules.profile_applies and rules.profile.sends_assistant_turns is not None):
+    if has_requests(case, rules):
+        return needs_requests(case, rules)
+    if rules.profile_applies and rules.profile.sends_assistant_turns is not None:
         return None
     return "needs the requests table, a captured prompt, or a profile that says whether replies are sent"
 
 
 def _reordered(shard: Shard, rules: Rules) -> pl.DataFrame:
-    requests = turn_requests(shard, rules).filter(pl.col("moved").list.len() > 0)
+    requests = faultless(shard, rules, turn_requests(shard, rules)).filter(pl.col("moved").list.len() > 0)
     sessions = once_per_session(shard, rules, requests.with_columns(pl.col("moved").list.sort(), is_sure=True))
     rows = counted_column(pl.col("moved").list.len(), "row")
     summary = pl.format("The request carries {} in another order than they were written.", rows)

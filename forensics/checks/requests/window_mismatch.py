@@ -9,6 +9,7 @@ from forensics.checks.requests.request_findings import as_findings, once_per_ses
 from forensics.config.settings import Rules
 from forensics.config.wording import counted
 from forensics.requests.alignment import turn_requests
+from forensics.requests.faults import faultless
 from forensics.requests.window_fit import WindowFit, is_full, length_column, window_fit
 
 # Counting the turn itself, pinning the first message or keeping an exchange whole moves a window's edge this far.
@@ -17,7 +18,7 @@ _SLACK = {"rows": 2, "exchanges": 1}
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     fit, size, unit = window_fit(shard.case, rules), rules.profile.history.size or 0, rules.profile.history.unit
-    requests = turn_requests(shard, rules).with_columns(is_full=is_full(rules.gap_s))
+    requests = faultless(shard, rules, turn_requests(shard, rules)).with_columns(is_full=is_full(rules.gap_s))
     faulty = [requests.clear().with_columns(is_sure=pl.lit(True))]
     if (is_sure := _is_larger(fit, size, unit)) is not None:
         faulty.append(requests.filter(pl.col(f"window_{unit}") > size).with_columns(is_sure=is_sure))

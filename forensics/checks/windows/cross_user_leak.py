@@ -5,10 +5,11 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.case.steps import case_step
-from forensics.checks.check import Check
+from forensics.checks.check import Check, needs_requests
 from forensics.checks.requests.request_findings import once_per_session, request_settings
 from forensics.config.settings import Rules
 from forensics.requests.alignment import has_requests
+from forensics.requests.foreign_quotes import foreign_quotes
 from forensics.requests.unmatched import unmatched_items
 
 # Each entry is anchored on its owner's last row before it, or failing that on the row it came from.
@@ -57,13 +58,16 @@ def _in_ledger(shard: Shard) -> pl.DataFrame:
 
 
 def _in_requests(shard: Shard, rules: Rules) -> pl.DataFrame:
-    leaked = unmatched_items(shard, rules).filter(verdict="foreign").with_columns(is_sure=True)
+    leaked = unmatched_items(shard, rules).filter(verdict="foreign").select("key", "request", "foreign_key")
+    if has_requests(shard.case, rules):
+        leaked = leaked.vstack(foreign_quotes.rows(shard, rules))
+    leaked = leaked.with_columns(is_sure=True)
     return once_per_session(shard, rules, leaked, foreign_keys=pl.col("foreign_key").unique().sort()).select(
         "key",
         "count",
         "covers",
         message_keys=pl.concat_list("key", "foreign_keys"),
-        summary=pl.lit("A request carried history that belongs only to another user or tenant."),
+        summary=pl.lit("A request carried words that belong only to another user or tenant."),
     )
 
 
@@ -73,14 +77,16 @@ def _names_messages(case: Case) -> bool:
 
 
 def _needs_evidence(case: Case, rules: Rules) -> str | None:
-    if has_requests(case, rules) or _names_messages(case):
+    if _names_messages(case):
         return None
+    if has_requests(case, rules):
+        return needs_requests(case, rules)
     return "needs a ledger with a message_id column, or the requests table"
 
 
 CROSS_USER_LEAK = Check(
     kind="cross_user_leak",
-    version=2,
+    version=3,
     title="Another user's words leaked in",
     family="windows",
     severity="high",

@@ -4,13 +4,15 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard
-from forensics.checks.check import NOTHING_FOUND, Check, needs_profile, needs_times
-from forensics.config.profile import CURRENT_USER, DEPTH, Definition
+from forensics.checks.check import NOTHING_FOUND, Check, needs_profile, needs_requests, needs_times
+from forensics.config.profile import CURRENT_USER, DEPTH, HISTORY, Definition
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column, in_words_column
 from forensics.requests.alignment import alignment_reads, has_requests, turn_requests
 from forensics.requests.ledger_quotes import quoted_entries
-from forensics.timeline.sessions import turns
+from forensics.requests.visibility import could_see
+from forensics.text.ranking import ranked_repeats, repeat_traits
+from forensics.timeline.sessions import timeline, turns
 from forensics.windows.descriptions import item_noun, title
 from forensics.windows.entries import entries
 from forensics.windows.ranges import DISAGREES, WindowRanges, window_ranges
@@ -23,12 +25,43 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     found = [
         _of_definition(shard, rules, name, definition)
         for name, definition in rules.profile.all_definitions.items()
-        if name not in (DEPTH, CURRENT_USER)
+        if rules.profile_applies
+        and name not in (DEPTH, CURRENT_USER)
         and not definition.type.is_slot
         and not definition.intended
         and (not definition.reads_ledger or definition.reads in shard.case.info.ledger_kinds)
     ]
-    return pl.concat([NOTHING_FOUND, *found], how="diagonal_relaxed")
+    simulated = pl.concat([NOTHING_FOUND, *found], how="diagonal_relaxed")
+    if not has_requests(shard.case, rules):
+        return simulated
+    copied = _copied_history(shard, rules)
+    is_shown = (pl.col("definition") == HISTORY) & pl.col("key").is_in(copied["key"].implode())
+    return pl.concat([simulated.filter(~is_shown), copied], how="diagonal_relaxed")
+
+
+def _copied_history(shard: Shard, rules: Rules) -> pl.DataFrame:
+    """Old history is no fault until a reply copies it in place of an answer. A session is anchored at its first turn."""
+    repeats = ranked_repeats(shard, rules).filter("replaces_answer").select("key", "earlier")
+    rows = timeline(shard, rules.gap_s)
+    repeats = repeats.with_columns(rows.select("session", "turn")[repeats["key"] - shard.keys.start])
+    repeats = could_see(shard, rules, repeats.filter(pl.col("earlier") < pl.col("session")))
+    firsts = turns(shard, rules.gap_s).group_by("session").agg(pl.col("key").min())
+    sessions = (
+        repeats.filter("could_see", seen_basis="request")
+        .group_by("session", maintain_order=True)
+        .agg(covers=pl.col("turn").unique(maintain_order=True), copy=pl.first("key"), earlier=pl.first("earlier"))
+    )
+    return sessions.join(firsts, on="session").select(
+        "key",
+        "covers",
+        count=pl.col("covers").list.len(),
+        definition=pl.lit(HISTORY),
+        grade=pl.lit("observed"),
+        severity=pl.lit("high"),
+        summary=pl.lit("The request carried a reply from an earlier session, and the model copied it."),
+        message_keys=pl.concat_list("key", "earlier", "copy"),
+        ledger_keys=pl.lit([], pl.List(pl.Int64)),
+    )
 
 
 def _of_definition(shard: Shard, rules: Rules, name: str, definition: Definition) -> pl.DataFrame:
@@ -104,23 +137,32 @@ def _sent_stale(shard: Shard, rules: Rules, definition: Definition) -> pl.DataFr
 
 
 def _needs_a_known_part(case: Case, rules: Rules) -> str | None:
+    if has_requests(case, rules) and not needs_requests(case, rules):
+        return None
+    if reason := needs_profile(case, rules):
+        return reason
     parts = [part for name, part in rules.profile.all_definitions.items() if name not in (DEPTH, CURRENT_USER)]
-    # A request can show a stale ledger entry whatever the window.
-    if any(part.type.is_known or (part.reads_ledger and has_requests(case, rules)) for part in parts):
+    if any(part.type.is_known for part in parts):
         return None
     return "needs a profile that describes the history or a list"
 
 
 STALE_CONTEXT = Check(
     kind="stale_context",
-    version=1,
+    version=2,
     title="Old context treated as current",
     family="windows",
     severity="medium",
     rank=10,
     meaning="A part of the app holds something from an earlier session and presents it as part of this one.",
     cure="Compute the session boundary once per request, and have this part drop what came before it.",
-    needs=(needs_times, needs_profile, _needs_a_known_part),
-    reads=lambda rules: (rules.gap_s, rules.profile.all_definitions, alignment_reads(rules)),
+    needs=(needs_times, _needs_a_known_part),
+    reads=lambda rules: (
+        rules.gap_s,
+        rules.profile,
+        rules.profile_applies,
+        alignment_reads(rules),
+        repeat_traits.key(rules),
+    ),
     find=_find,
 )

@@ -105,7 +105,7 @@ def _split_brain(evidence: TurnEvidence, finding: Finding, plain: Observation) -
 
 def _window_mismatch(evidence: TurnEvidence, finding: Finding, plain: Observation) -> Observation:
     history, turn = evidence.rules.profile.history, evidence.turn["key"]
-    rows = evidence.rows([sent.key for sent in evidence.view.messages if sent.key not in (None, turn)])  # type: ignore[misc]
+    rows = evidence.rows([sent.key for sent in evidence.view.messages if sent.key is not None and sent.key != turn])
     exchanges = sum(row["role"] == "user" for row in rows)
     summary = (
         f"The request carried {counted(len(rows), 'earlier row')} in {counted(exchanges, 'exchange')}, where the "

@@ -10,6 +10,7 @@ from forensics.config.wording import counted
 from forensics.diagnosis.explain.explanation import FactTrail, Observation
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.requests.alignment import turn_requests
+from forensics.requests.lost_facts import REMOVALS
 from forensics.requests.sent import Row
 from forensics.requests.visibility import could_see
 from forensics.text.search import Term, exact_term, term_hits, terms_of
@@ -21,12 +22,7 @@ _GIVEN_SHARE = 0.5
 _KEPT_SHARE = 0.75
 # "What was my allergy?" has the word and not the fact.
 _QUESTION = r"[^.!?\n。]*[?？]"
-_REMOVALS = {
-    "summary": "a summary took its place, and the summary does not mention it",
-    "window": "the window of history had moved past it",
-    "reset": "the history had started afresh",
-    "conversation": "it was given in another conversation, of which nothing is sent",
-}
+_REMOVALS = REMOVALS | {"conversation": "it was given in another conversation, of which nothing is sent"}
 _CURES = {
     "summary": "Keep such facts outside the summary, in a profile of the user that every request carries.",
     "window": "Widen the window, or keep such facts in a profile of the user that every request carries.",

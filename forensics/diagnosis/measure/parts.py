@@ -98,7 +98,7 @@ def prompt_sections(shard: Shard, rules: Rules, requests: pl.DataFrame) -> pl.Da
         logged=logged.select("person"),
     )
     rows = rows.join(timeline(shard, rules.gap_s).select("key", "session_start"), on="key", maintain_order="left")
-    people, found = rows.partition_by("person", as_dict=True), []
+    people, found = rows.partition_by("person", as_dict=True), list[dict[str, Any]]()
     for (person,), own in logged.partition_by("person", as_dict=True).items():
         found += _of_person(own, items, people[(person,)].filter(pl.col("key") > own["key"][0] - _MOST_SEARCHED_ROWS))
     frame = pl.DataFrame(found, {**_COLUMNS, "text": pl.String})

@@ -108,6 +108,6 @@ def missing_fields(table: TableName, mapping: Mapping[str, str], kind: str | Non
 
 
 def token_columns(extra_columns: list[str]) -> dict[str, str]:
-    """Where `messages` has the provider's counts: input_tokens, output_tokens or cached_tokens, to extra_0 or the like."""
+    """The extra columns of `messages` that hold input_tokens, output_tokens or cached_tokens, by those names."""
     guessed = guess_mapping("requests", extra_columns, {}, {})
     return {field: f"extra_{extra_columns.index(name)}" for field, name in guessed.items() if field.endswith("_tokens")}

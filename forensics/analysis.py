@@ -106,7 +106,6 @@ class Analysis:
 
     documents: Documents = _part("forensics.exports.documents:Documents")
     definitions: Comparison = _part("forensics.windows.comparison:Comparison")
-    measurement: Measurement = _part("forensics.diagnosis.measure.measurement:Measurement")
     explainer: Explainer = _part("forensics.diagnosis.explain.explainer:Explainer")
     explanation_files: ExplanationFiles = _part("forensics.exports.explanation:ExplanationFiles")
     gaps: GapStudy = _part("forensics.gaps.study:GapStudy")
@@ -200,6 +199,13 @@ class Analysis:
         from forensics.checks.registry import all_checks
 
         return all_checks()
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        from forensics.diagnosis.measure.measurement import Measurement
+
+        is_described = self.settings.profile is not None or self.settings.history_exchanges is not None
+        return Measurement(self.case, self.rules, self.selection, is_described)
 
     @cached_property
     def reader(self) -> Reader:

@@ -23,12 +23,34 @@ _MESSAGES = pa.schema(
 )
 _SERVED = pa.schema(dict.fromkeys((*_OWNER, "turn_id"), pa.string()) | {"seq": pa.int64()})
 _ROWS_AT_ONCE = 20_000
+# A gateway and the server behind it both log a call. Two logs are such a pair if they share requests with history,
+# which no two people send alike. The log that says more is read, and the other's requests serve the same turns.
+_TWINS = """CREATE TABLE twins AS
+    WITH calls AS (
+        SELECT seq, source, user_id, conversation_id, created_at, reply_text IS NOT NULL AS has_reply,
+            hash(digests) AS sent, len(digests) > 3 AS has_history
+        FROM logged_requests JOIN parsed_requests USING (seq)
+        WHERE (SELECT count(DISTINCT source) FROM logged_requests) > 1
+    ), ranks AS (
+        SELECT source,
+            row_number() OVER (ORDER BY avg((conversation_id IS NOT NULL)::INT + has_reply::INT) DESC, source) AS rank
+        FROM calls GROUP BY source
+    ), ranked AS (FROM calls JOIN ranks USING (source))
+    SELECT seq, arg_min(twin, (rank, apart, twin)) AS twin FROM (
+        SELECT own.seq, other.seq AS twin, other.rank, abs(epoch(own.created_at - other.created_at)) AS apart
+        FROM ranked own JOIN ranked other ON own.sent = other.sent AND other.rank < own.rank
+        WHERE apart <= 120 AND coalesce(own.user_id = other.user_id, true)
+            AND coalesce(own.conversation_id = other.conversation_id, true)
+        QUALIFY bool_or(own.has_history) OVER (PARTITION BY own.source, other.source)
+    ) GROUP BY seq"""
 
 
 def rebuild_messages(db: Database) -> list[str]:
     """Make `typed_messages`, and `served` with the stream and turn of each request. Returns what to tell the person."""
     messages: list[dict[str, Any]] = []
     served: list[dict[str, Any]] = []
+    db.rows(_TWINS)
+    distinct = "(FROM logged_requests ANTI JOIN twins USING (seq))"
     with db.cursor() as cursor:
 
         def store() -> None:
@@ -39,7 +61,7 @@ def rebuild_messages(db: Database) -> list[str]:
 
         cursor.from_arrow(_MESSAGES.empty_table()).create("rebuilt")
         cursor.from_arrow(_SERVED.empty_table()).create("served")
-        for (_, user, named), sent in groupby(dialogues(db, "logged_requests"), lambda each: each.request.owner):
+        for (_, user, named), sent in groupby(dialogues(db, distinct), lambda each: each.request.owner):
             report_progress("Rebuilding the conversations")
             found = Conversations(is_one=named is not None, is_anonymous=user is None and named is None)
             places = [(each.request.seq, *found.add(each)) for each in sent]
@@ -53,6 +75,7 @@ def rebuild_messages(db: Database) -> list[str]:
             if len(messages) > _ROWS_AT_ONCE:
                 store()
         store()
+    db.rows("INSERT INTO served SELECT served.* REPLACE (twins.seq AS seq) FROM served JOIN twins ON twin = served.seq")
     db.rows(
         f"""CREATE VIEW typed_messages AS SELECT * REPLACE (role::{ROLE_TYPE} AS role), rowid AS seq, true AS active,
             true AS in_order, false AS has_id, false AS split, false AS shares_row, NULL::VARCHAR AS parent_id
@@ -102,6 +125,8 @@ def _notes(db: Database) -> list[str]:
     ]
     if not db.value("SELECT count(reply_text) FROM parsed_requests"):
         notes.append("The log has no responses, so a reply is known only if a later request sent it back.")
+    if twins := db.value("SELECT count(*) FROM twins"):
+        notes.append(f"Requests that another of the logs also holds ({twins:,}) gave no second turn.")
     if side_calls:
         notes.append(
             f"Requests that serve no turn ({side_calls:,}), such as for a summary or a title, gave no message."

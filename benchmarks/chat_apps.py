@@ -79,7 +79,7 @@ class App:
             is_cut = False
             for step, item in enumerate(rest):
                 if item["role"] == "assistant":
-                    tokens = sum(len((each["content"] or "").encode()) for each in (*items, *rest[:step])) // 4
+                    tokens = sum(map(_bytes, (*items, *rest[:step]))) // 4
                     limit = limit or (max(tokens, 256) if fault == "provider_truncation" and number else None)
                     is_cut |= step == 0 and bool(limit and tokens > limit + 100)
                     logged = {
@@ -144,6 +144,11 @@ def exchanges_of(dialogue: Dialogue) -> Iterator[Dialogue]:
     for start, end in zip(starts, [*starts[1:], len(dialogue)], strict=True):
         if end > start + 1 and _is_spoken(dialogue[end - 1]):
             yield dialogue[start:end]
+
+
+def _bytes(item: Item) -> int:
+    calls = [call["function"] for call in item.get("tool_calls") or ()]
+    return len((item["content"] or "").encode()) + sum(len(call["name"] + call["arguments"]) for call in calls)
 
 
 def _is_spoken(item: Item) -> bool:

@@ -30,8 +30,11 @@ def scan_table(digest: "Digest", *, with_low: bool) -> str:
     if shown:
         blocks.append("For the cause of one reply: forensics explain SOURCE --message ID. For more examples: --limit.")
     if digest.not_run:
-        skipped = ((check["kind"], check["status"], check["reason"]) for check in digest.not_run)
-        blocks.append(f"Checks that could not run\n{table(['Check', 'Status', 'Reason'], skipped)}")
+        reasons: dict[str, list[str]] = {}
+        for check in digest.not_run:
+            reasons.setdefault(f"{check['status'].capitalize()}: {check['reason']}", []).append(check["kind"])
+        listed = "".join(f"\n  {reason}\n    {', '.join(kinds)}" for reason, kinds in reasons.items())
+        blocks.append(f"Checks that could not run{listed}")
     if not digest.header["settings"]["profile_applies"]:
         blocks.append(
             "Describe your app with --profile FILE. The dashboard's Definitions page has a form that writes one."

@@ -131,6 +131,8 @@ class Digest:
 
     def _trial(self, trial: "Trial") -> Row:
         reply = None if self.redaction else trial.reply
+        if self.redaction and trial.failure:  # an endpoint's reason may quote the request
+            trial = trial.model_copy(update={"failure": trial.failure.partition(":")[0]})
         return {"reply": reply, "failure": trial.failure, "repeats": trial.repeats, "outcome": trial.outcome}
 
     def settings_in_words(self) -> dict[str, str]:

@@ -63,7 +63,7 @@ class Documents(Study):
                 "message_id": view.turn["id"],
                 **{name: view.turn[name] for name in ("tenant_id", "user_id", "conversation_id")},
                 "request_id": view.request_id,
-                "messages": [{name: getattr(sent, name) for name in fields} for sent in view.messages],
+                "messages": [{name: getattr(sent, name) for name in fields} for sent in view.items],
                 "missing": lookup.rows_by_key(self.case, view.missing_keys()).select("id", "role", "content"),
                 "counts": view.counts(),
                 "blocks": [asdict(block) for block in view.blocks],

@@ -77,9 +77,9 @@ _TYPED_COLUMN = (
 )
 
 
-# A well-formed UUID, of the name-based kind, from the hash of a session's name.
+# A well-formed UUID of the custom kind, from the hash of a session's name.
 _UUID = """concat_ws('-', substr(s.hash, 1, 8), substr(s.hash, 9, 4),
-    concat('5', substr(s.hash, 14, 3)), concat('8', substr(s.hash, 18, 3)), substr(s.hash, 21, 12))"""
+    concat('8', substr(s.hash, 14, 3)), concat('a', substr(s.hash, 18, 3)), substr(s.hash, 21, 12))"""
 
 POSTGRESQL = Dialect(
     title="PostgreSQL 11 or later",
@@ -134,6 +134,7 @@ MYSQL = Dialect(
     ),
     stored_id=f"""CASE WHEN COALESCE(@id_type, 'text') LIKE '%text' THEN s.name
   WHEN @id_type LIKE '%binary(16)' THEN UNHEX(LEFT(s.hash, 32)) WHEN @id_type LIKE '%char(32)' THEN LEFT(s.hash, 32)
+  WHEN @id_type = 'uuid' THEN UNHEX(REPLACE({_UUID}, '-', ''))
   ELSE {_UUID} END""",
     id_note=_TYPED_COLUMN,
 )

@@ -21,7 +21,9 @@ def recorded_messages(shard: Shard, rules: Rules, request: dict[str, Any]) -> li
     number = request["request"]
     [batch] = request_batches(shard.case, rules.prompts, pl.Series([number]))
     matched = matched_items(batch, linked_requests(batch))
-    matched = matched.select("position", "part", key=batch.rows["key"].gather(matched["row"]))
+    matched = matched.select("position", "part", "is_folded", *batch.rows["key", "role", "content"][matched["row"]])
+    folded = matched.filter("is_folded").drop_nulls("key").partition_by("position", as_dict=True)
+    matched = matched.filter(~pl.col("is_folded")).select("position", "part", "key")
     items = batch.items.join(batch.texts, on="item").join(matched, on="position", how="left").sort("position")
     verdicts = {}
     if request["unmatched"]:
@@ -32,6 +34,8 @@ def recorded_messages(shard: Shard, rules: Rules, request: dict[str, Any]) -> li
 
     messages = []
     for item in items.to_dicts():
+        pieces = folded.get((item["position"],), pl.DataFrame()).to_dicts()
+        messages += (SentMessage(row["role"], row["content"], key=row["key"], marks=("folded",)) for row in pieces)
         is_extra = item["part"] in ("history", "chance") and item["key"] is None and not item["calls"]
         unmatched = verdicts.get(item["position"], {"verdict": "held", "foreign_key": None})
         messages.append(

@@ -26,7 +26,10 @@ _SOURCES = {
 
 @dataclass(frozen=True)
 class SentMessage:
-    """`marks` holds any of extra, swapped, stale, altered and orphan. `origin` explains an extra."""
+    """`marks` holds any of extra, swapped, stale, altered, orphan and folded. `origin` explains an extra.
+
+    A folded message is a row that the next item quotes, and was no item of its own.
+    """
 
     role: str
     content: str
@@ -102,6 +105,10 @@ class ModelView:
         return [line.sent for line in self.lines if line.sent]
 
     @property
+    def items(self) -> list[SentMessage]:
+        return [message for message in self.messages if "folded" not in message.marks]
+
+    @property
     def missing(self) -> list[Row]:
         return [line.stored for line in self.lines if line.stored and not line.sent]
 
@@ -117,14 +124,14 @@ class ModelView:
 
     def as_sent(self) -> list[Any]:
         """Chat Completions messages: a recorded request's, or else a system message of the blocks, and the history."""
-        return to_chat_completions([*self._system(), *(message.item for message in self.messages)])
+        return to_chat_completions([*self._system(), *(message.item for message in self.items)])
 
     def with_replies(self) -> list[Any]:
         """as_sent, with the stored replies that it lacks put back after their turns."""
         items, follows_sent_row = self._system(), False
         for line in self.lines:
             if line.sent:
-                items.append(line.sent.item)
+                items += [] if "folded" in line.sent.marks else [line.sent.item]
                 follows_sent_row |= line.stored is not None
             elif line.stored is None or line.stored["role"] == "user":
                 follows_sent_row = False

@@ -125,8 +125,6 @@ def _doubt(request: dict[str, Any], lines: list[Line], turn: Row) -> str | None:
     current = next((line.sent for line in lines if line.sent and line.sent.key == turn["key"]), None)
     if current is None or "".join(turn["content"].lower().split()) not in "".join(current.content.lower().split()):
         return "The request does not hold this turn's text. The app rewrote it, or the request is another turn's."
-    if request["is_folded"]:
-        return "The history is written into one message, so it is not lined up with the stored rows."
     if request["provider_history"]:
         return "The provider holds earlier messages, so the request shows only part of the history."
     if request["may_be_truncated"]:

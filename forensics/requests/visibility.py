@@ -38,7 +38,7 @@ def _rows(shard: Shard) -> pl.DataFrame:
 
 
 def _by_request(shard: Shard, rules: Rules, asked: pl.DataFrame) -> pl.Series:
-    requests = turn_requests(shard, rules).filter(is_folded=False, provider_history=False)
+    requests = turn_requests(shard, rules).filter(provider_history=False)
     asked = asked.join(
         requests.select("keys", "may_be_truncated", turn="key"), on="turn", how="left", maintain_order="left"
     )

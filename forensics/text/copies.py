@@ -23,7 +23,8 @@ def copied_replies(shard: Shard, thresholds: Thresholds, matches: pl.DataFrame, 
 
     Only replies that share a sentence are compared: the pairs in `matches`, and those with a stock or short one.
     """
-    pairs = pl.concat(found.select("key", "earlier") for found in (matches, sent_again(shard).drop_nulls("earlier")))
+    sources = (matches, matches.with_columns(earlier="first"), sent_again(shard).drop_nulls("earlier"))
+    pairs = pl.concat(found.select("key", "earlier") for found in sources)
     length, original = reply_lengths(shard, pairs["key"]), reply_lengths(shard, pairs["earlier"])
     back = outline_at(shard, pairs["key"])["nth"] - outline_at(shard, pairs["earlier"])["nth"]
     pairs = pairs.filter(
@@ -32,8 +33,8 @@ def copied_replies(shard: Shard, thresholds: Thresholds, matches: pl.DataFrame, 
         pl.col("key").is_in(eligible.implode()),
     )
     parts = list(pairs.unique().sort("key", "earlier").iter_slices(PAIRS_AT_ONCE)) or [pairs]
-    judged = pl.concat(_judged(shard, part) for part in parts).filter("is_copy").unique("key", keep="last")
-    return judged.filter(~pl.col("exempt")).drop("is_copy", "exempt")
+    judged = pl.concat(_judged(shard, part) for part in parts).filter("is_copy")
+    return judged.filter(~pl.col("exempt").any().over("key")).unique("key", keep="last").drop("is_copy", "exempt")
 
 
 def _judged(shard: Shard, pairs: pl.DataFrame) -> pl.DataFrame:

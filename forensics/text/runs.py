@@ -92,7 +92,10 @@ def run_sentences(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
     stretch = pause.rolling_max(fewest - 1).fill_null(_NEVER)
     share = (pl.col("length").sum().over("key") / pl.col("reply_length")).fill_nan(1)
     is_substance = (pl.col("length") >= thresholds.repeat_min_words) & ~pl.col("is_last")
-    rows = rows.with_columns(is_main=is_substance | (share >= MAIN_PART), is_large=share >= _LARGE_PART)
+    # One opening sentence is a frame. Two are a fallback, whatever menu follows them.
+    opens_with_two = (pl.col("position") < 2).sum().over("key") == 2
+    is_large = (share >= _LARGE_PART) | (opens_with_two & (pl.col("position") < 2))
+    rows = rows.with_columns(is_main=is_substance | (share >= MAIN_PART), is_large=is_large)
     is_main, is_large = (pl.col(name).mean().over("run") >= 0.5 for name in ("is_main", "is_large"))
     return rows.select(
         *("run", "key", "position", "length"),

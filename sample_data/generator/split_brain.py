@@ -104,7 +104,7 @@ def _other_customers(log: Log, random: Random) -> list[Request]:
     requests: list[Request] = []
     for number, surname in enumerate(SURNAMES[:36]):
         start = FIRST_DAY + timedelta(days=number // 3, seconds=random.randint(8 * 3600, 20 * 3600))
-        visit = log.visit(handle(surname, random), start, conversation=f"chat-{2100 + number * 16}")
+        visit = log.visit(handle(surname, random), start, conversation=f"chat-{2101 + number * 16}")
         details = purchase(random)
         for position, template in enumerate(random.sample(templates, random.choice([1, 1, 2]))):
             play(visit, tell(template, details, random), random, "One more thing. " if position else "")

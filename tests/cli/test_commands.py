@@ -75,7 +75,7 @@ def test_the_exports_text_cannot_act_on_a_terminal_or_a_spreadsheet(cli, export)
     assert "=1+1\\u001b[31m[bold]x[/bold]\\u202e" in shown
     assert "\x1b" not in shown
     rows = csv.DictReader(io.StringIO(cli("sessions", export, "--format", "csv").out))
-    assert next(rows)["user_id"] == f"'{HOSTILE}"
+    assert next(rows)["user_id"] == "'" + HOSTILE.replace("\x1b", "\\u001b")
 
 
 def test_day_ten_holds_day_sevens_snack_line_in_an_envelope_two_hours_old(cli, whitaker):

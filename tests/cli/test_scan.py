@@ -15,7 +15,7 @@ def test_the_table_cites_the_samples_faults_and_sets_simulation_apart(whitaker, 
     done = cli("scan", whitaker.folder)
     real, _, rest = done.out.partition("Simulated:")
     assert done.status == 0 and "re_answered_question" in real and "stale_context" not in real
-    assert "rows 22916, 22917\n" in rest and "rows 22900, " in rest
+    assert "rows 22916, 22917\n" in rest and "rows 22900, " in real
     assert "split_brain" in rest.partition("Checks that could not run")[2]
 
 

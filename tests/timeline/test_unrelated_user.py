@@ -34,7 +34,8 @@ def history(chance, user, spelling, first_id, *, is_newest_first=False):
 def outcome(folder, rows):
     with build_case(folder, rows) as case:
         analysis = Analysis(case)
-        found = analysis.scan().frame().filter(user_id="ann")
+        # A missing reply is judged against what the app does for everyone.
+        found = analysis.scan(analysis.kinds.keys() - {"unanswered_turn"}).frame().filter(user_id="ann")
         return (
             case.db.rows(
                 "SELECT source_row FROM messages JOIN streams USING (stream) WHERE user_id = 'ann' ORDER BY key"

@@ -43,8 +43,8 @@ def test_every_page_opens_on_the_public_logs(open_page, real_case, name):
 
 
 def test_the_worst_run_of_one_fallback_leads_the_overview(open_page, real_case):
-    first_finding = page_text(open_page("overview", real_case("ethikchat"))).split("Over time")[1][:200]
-    assert "12 " in first_finding
+    _, title, example, *_ = page_text(open_page("overview", real_case("ethikchat"))).split("Possibly: ")
+    assert title.startswith("stuck on one reply") and "in 12 replies running" in example
 
 
 def test_definitions_opens_on_the_turn_behind_the_complaint(open_page):
@@ -73,7 +73,7 @@ def test_a_finding_leads_to_the_rows_that_it_cites_and_the_model_view_names_its_
 
 def test_the_overview_names_a_leak_by_the_row_that_received_it(open_page):
     text = page_text(open_page("overview", case="sample-window_units"))
-    assert "u1042 (fellside) , row 419" in text and "181 requests ·" in text
+    assert "u1042 (fellside) , explain row 419" in text and "181 requests ·" in text
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from forensics.requests.alignment import aligned, alignment_reads, all_aligned, 
 
 # No provider's context is smaller.
 _LEAST_LIMIT = 200
-_GROWTH_BYTES = 200
+_GROWTH_BYTES, _GROWTH_SHARE = 200, 0.08
 # Text takes a token for every 3 to 5 bytes, and even a padded table for every 10.
 _MOST_BYTES_PER_TOKEN = 12
 # A count far below the highest is one that leaves out cached tokens, and not a ceiling.
@@ -27,7 +27,9 @@ def _truncated(shard: Shard, rules: Rules) -> pl.DataFrame:
     ceiling = tokens.cum_max().shift()
     sets_ceiling = (tokens > ceiling).fill_null(True)
     growth = chars - pl.when(sets_ceiling).then(chars).forward_fill().shift()
-    has_stalled = (growth >= _GROWTH_BYTES) & ((tokens - ceiling) * _MOST_BYTES_PER_TOKEN < growth)
+    has_stalled = (growth >= pl.max_horizontal(_GROWTH_BYTES, _GROWTH_SHARE * chars)) & (
+        (tokens - ceiling) * _MOST_BYTES_PER_TOKEN < growth
+    )
     is_at_limit = (ceiling >= _LEAST_LIMIT) & (tokens >= _NEAR_THE_CEILING * ceiling)
     # A log that gives every request the same count has a placeholder there.
     is_counted = (tokens.first() < tokens.max()) | (chars > _ROOMY_BYTES_PER_TOKEN * tokens)

@@ -41,16 +41,18 @@ def _stripped_by_profile(shard: Shard, rules: Rules) -> pl.DataFrame:
     first = _turns_after_replies.rows(shard, None if outlasts_sessions else rules.gap_s)
     turns = counted_column(pl.col("count"), "turn")
     summary = "The profile sends no assistant turns, so at " + turns + " the question before would look unanswered."
-    return first.with_columns(grade=pl.lit("simulated"), summary=summary)
+    details = pl.struct("users").struct.json_encode()
+    return first.select("key", "count", grade=pl.lit("simulated"), summary=summary, details=details)
 
 
-@case_step(version=1, columns={"key": pl.Int64, "count": pl.Int64})
+@case_step(version=2, columns=dict.fromkeys(("key", "count", "users"), pl.Int64))
 def _turns_after_replies(case: Case, gap_s: float | None) -> pl.DataFrame:
     """The first of them, and their number. With a gap, only those within a session."""
     reach = "pause_us IS NOT NULL" if gap_s is None else f"NOT {starts_session(gap_s)}"
     return case.db.frame(
-        f"""SELECT arg_min(key, (created_at, tiebreak, key)) AS key, count(*) AS count
-        FROM (SELECT key, role, created_at, tiebreak, pause_us, lag(role) OVER () AS before FROM messages)
+        f"""SELECT arg_min(key, (created_at, tiebreak, key)) AS key, count(*) AS count, count(DISTINCT person) AS users
+        FROM (SELECT key, stream, role, created_at, tiebreak, pause_us, lag(role) OVER () AS before FROM messages)
+        JOIN streams USING (stream)
         WHERE role = 'user' AND before = 'assistant' AND {reach}"""
     )
 
@@ -86,7 +88,7 @@ def _orphans(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 ROLE_STRIPPED = request_check(
     kind="role_stripped",
-    version=2,
+    version=3,
     title="One side of the history left out",
     rank=20,
     meaning="The model gets the user's earlier messages without the replies to them, or the reverse.",

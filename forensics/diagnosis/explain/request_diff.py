@@ -43,4 +43,4 @@ def _by_identity(view: ModelView) -> dict[Hashable, SentMessage]:
 
 
 def _size(view: ModelView) -> int:
-    return sum(len(sent.content) for sent in view.messages)
+    return sum(len(sent.content) for sent in view.items)

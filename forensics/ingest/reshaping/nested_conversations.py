@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from forensics.chat.message import parse_message
@@ -149,6 +150,15 @@ def _cells(item: Any) -> dict[str, str | None]:
     return {key: as_text(value) for key, value in as_object(item).items() if value is not None}
 
 
+@lru_cache(maxsize=256)
+def _sides(keys: tuple[str, ...]) -> tuple[str, str] | None:
+    """The keys of an exchange such as {"user": ..., "bot": ...}. Beside a text, such keys name who took part."""
+    named = {known_role(key): key for key in reversed(keys)}
+    if {"user", "assistant"} <= named.keys() and likely_table("", list(keys)) != "messages":
+        return named["user"], named["assistant"]
+    return None
+
+
 def _message(item: Any) -> Record:
     """An item that is no object has no role, and is rejected for that."""
     if isinstance(item, list) and len(item) == 2 and all(isinstance(text, str | None) for text in item):
@@ -158,6 +168,8 @@ def _message(item: Any) -> Record:
     if not isinstance(item, dict):
         return {"content": as_text(item)}
     cells = _cells(item)
+    if sides := _sides(tuple(item)):
+        return {"question": cells.pop(sides[0], None), "answer": cells.pop(sides[1], None), **cells}
     is_plain = isinstance(item.get("role"), str) and isinstance(item.get("content"), str) and "tool_calls" not in item
     if is_plain or (message := parse_message(item)).is_opaque:
         return cells

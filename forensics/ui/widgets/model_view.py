@@ -23,6 +23,7 @@ _MARKS = {
     "stale": ("stale", "From before this session."),
     "orphan": ("stale", "A tool call without its result, or a result without its call."),
     "altered": ("neutral", "The stored text in a template, cut short or masked."),
+    "folded": ("neutral", "Written into the message below, and not sent as one of its own."),
 }
 _ORIGINS = {
     "example": ("neutral", "A fixed example: other requests carry it too."),

@@ -109,7 +109,7 @@ def ten_days(log: Log) -> Persona:
         "For the group snack, roasted chickpeas, cheese cubes and apple slices with sunflower butter are all nut-free "
         "and travel well. Check the labels for traces."
     )
-    visit.user(
+    protest = visit.user(
         "I didn't ask about snacks. And the other morning you said I read your reply only once before Wren's lunch. "
         "Where did you get that? I don't remember telling you.",
         84,
@@ -135,6 +135,7 @@ def ten_days(log: Log) -> Persona:
             "session_suggestions",
         ),
         Fault("re_answered_question", "suspect", PERSONA, "Snacks, again.", [question, answer, answered_again]),
+        Fault("user_protest", "suspect", PERSONA, "She did not ask about snacks.", [answered_again, protest]),
         Fault("false_confession", "suspect", PERSONA, "The detail was the user's own.", [detail, apology]),
     ]
     rows = {"detail": detail, "question": question, "day_10": shared, "repeat": answered_again, "apology": apology}

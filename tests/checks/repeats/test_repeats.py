@@ -60,6 +60,7 @@ def test_details_say_how_far_back_and_whether_the_model_could_see_it(make_case):
     assert details | {"story": None} == {
         **{"distance_s": DAY, "replies_back": 1, "crossed_boundary": True, "could_see": False, "seen_basis": "profile"},
         **{"method": "words", "score": 1, "sentence": 0, "original_sentence": 1, "story": None},
+        **{"ranked_by": "replaces_answer", "raised_by": None},
     }
     assert json.loads(found(case, profile="fixed")["details"].item())["could_see"] is True
     assert json.loads(found(case)["details"].item())["seen_basis"] == "unknown"
@@ -182,7 +183,7 @@ def test_a_sign_off_ranks_lower_and_hides_no_repeat(make_case):
     closing = " Is there anything else to do?"
     rows = talk(QUESTION, SNACKS + closing, "Hm", "Rain is due by late afternoon." + closing, SHARING, SNACKS + closing)
     assert found(make_case(rows)).select("kind", "severity").rows() == [
-        ("stuck_reply", "medium"),
+        ("stuck_reply", "low"),
         ("re_answered_question", "medium"),
     ]
 

@@ -115,7 +115,8 @@ def test_older_langfuse_observations_find_their_user_in_the_traces(tmp_path):
     write_json_lines(tmp_path / "observations.jsonl", bare)
     write_json_lines(tmp_path / "traces.jsonl", rows_of("langfuse_traces"))
     case = forensics.load(tmp_path)
-    assert case.db.rows("SELECT user_id, stream, message_id FROM requests") == [("ann", 0, "t1:q")]
+    answer = forensics.Analysis(case).console.run("SELECT user_id, message_id FROM requests")
+    assert answer.rows.rows() == [("ann", "t1:q")]
 
 
 def test_a_database_with_both_of_open_webuis_tables_is_read_once(tmp_path):

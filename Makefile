@@ -3,8 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 RUNNERS := $(VENV)/probe-runners
+FRAMEWORKS := $(VENV)/frameworks
 
-.PHONY: run test lint bench accuracy test-probes
+.PHONY: run test lint bench accuracy test-probes test-frameworks
 
 run: $(VENV)/.has-product
 	$(BIN)/forensics ui $(ARGS)
@@ -35,6 +36,15 @@ $(RUNNERS)/.installed: | $(BIN)/python
 	$(BIN)/python -m venv $(RUNNERS)
 	$(RUNNERS)/bin/python -m pip install --disable-pip-version-check inspect-ai==0.3.298 openai
 	PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 npm install --no-audit --no-fund --prefix $(RUNNERS) promptfoo@0.121.20
+	touch $@
+
+# Has the latest LangGraph, Agents SDK, ADK and Pydantic AI talk to a stand-in model, and loads what they stored.
+test-frameworks: $(VENV)/.has-test $(FRAMEWORKS)/.installed
+	FRAMEWORKS_PYTHON="$(abspath $(FRAMEWORKS))/bin/python" $(BIN)/pytest tests/frameworks/run_frameworks.py $(ARGS)
+
+$(FRAMEWORKS)/.installed: tests/frameworks/requirements.txt | $(BIN)/python
+	$(BIN)/python -m venv $(FRAMEWORKS)
+	$(FRAMEWORKS)/bin/python -m pip install --disable-pip-version-check --requirement $<
 	touch $@
 
 $(BIN)/python:

@@ -1,7 +1,7 @@
 """The request checks, `explain` and `measure`, on apps of each healthy design with faults planted for a few users."""
 
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count, product
 from pathlib import Path
@@ -70,7 +70,8 @@ def _is_measured(design: str, history: dict[str, object]) -> bool:
 
 
 def _planted(long: dict[str, list[Dialogue]], folders: Iterator[Path]) -> Table:
-    found, first, others = defaultdict(list), defaultdict(list), defaultdict(Counter[str])
+    found, first = ({fault: list[bool]() for fault in FAULTS} for _ in range(2))
+    others = {fault: Counter[str]() for fault in FAULTS}
     for fault, name in product(FAULTS, SETS):
         chance = random.Random(f"{fault} {name}")
         designs = _DESIGNS_FOR.get(fault, DESIGNS[:-1])

@@ -11,6 +11,8 @@ from forensics.ui.definitions.definition_tables import (
     show_totals,
     turn_headline,
 )
+from forensics.ui.definitions.measured import show_measurement, show_parts, show_recorded
+from forensics.ui.definitions.own_lanes import with_own_lanes
 from forensics.ui.shell import linked
 from forensics.ui.shell.place import addressed_row, choose_stream, clickable_chart, first_to_look_at, step_buttons
 from forensics.ui.shell.sidebar import current_analysis
@@ -20,6 +22,7 @@ from forensics.ui.widgets.profile_editor import describe_your_app, fix_switches
 
 VIEWS = {
     "turn": "At this turn",
+    "measured": "What it really sends",
     "turns": "Turn by turn",
     "compared": "Legacy beside fixed",
     "total": "In total",
@@ -29,13 +32,15 @@ VIEWS = {
 
 heading("Definitions", "Each part of an app decides for itself what “current” means. See which reach too far back.")
 analysis = current_analysis()
+chosen = linked.view(VIEWS, "turn" if analysis.case.info.has_times else "measured")
+if chosen == "measured":
+    show_measurement(analysis)
+    st.stop()
 analysis.case.require_times()
-chosen = linked.view(VIEWS)
 if chosen == "describe":
     describe_your_app(analysis)
     st.stop()
-if not analysis.rules.profile_applies:
-    notice("This shows what legacy, an example app, would do with your rows. Use “Describe your app” for yours.")
+given, analysis = analysis, with_own_lanes(analysis)
 if chosen == "total":
     show_totals(analysis)
     st.stop()
@@ -43,7 +48,7 @@ if chosen == "total":
 row = addressed_row(analysis)
 bar = st.container(horizontal=True, vertical_alignment="bottom")
 stream = choose_stream(analysis, bar)
-findings = analysis.findings_of_stream(stream)
+findings = given.findings_of_stream(stream)
 wanted = row["key"] if row else first_to_look_at(findings)
 if wanted is None:
     key = analysis.definitions.sharpest_turn(stream["first_key"])
@@ -75,3 +80,5 @@ else:
     lanes = lanes_figure(view, repeated, compressed=not to_scale, zone=zone())
     chart(lanes, "How far back each definition reaches at this turn", key="lanes")
     show_items(view, repeated)
+    show_recorded(given, key)
+    show_parts(given.measurement)

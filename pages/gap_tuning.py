@@ -11,16 +11,19 @@ from forensics.ui.gap_tuning.question import ask_question
 from forensics.ui.gap_tuning.sweep_table import show_sweep
 from forensics.ui.shell import linked
 from forensics.ui.shell.sidebar import current_analysis
-from forensics.ui.widgets.markup import heading
+from forensics.ui.widgets.markup import heading, notice
 
 heading("Gap tuning", "How long may someone be silent before it is a new conversation? See what a change would do.")
 analysis = current_analysis()
 study, to_s = ask_question(analysis)
 change = study.change(to_s)
 show_answer(analysis, study, change)
+own = analysis.measurement.history
+if own.resets_after_s:
+    notice(f"Your app has a gap of its own: its history starts afresh after a pause of {own.reset_words}.")
 
 views: dict[str, tuple[str, Callable[[], None]]] = {
-    "gaps": ("Every gap", lambda: show_sweep(study, to_s)),
+    "gaps": ("Every gap", lambda: show_sweep(study, to_s, own.resets_after_s)),
     "pauses": ("Pauses that change", lambda: show_flips(study, change)),
     "effects": ("What else changes", lambda: show_effects(analysis, study, to_s)),
     "policy": ("Policy per list", lambda: show_policy(analysis, study, change)),

@@ -45,6 +45,13 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def shared_cases(real_data):
+    if not (folder := real_data.parent / "cases").is_dir():
+        pytest.skip("the cases are not beside the public data")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def real_case(real_data, tmp_path_factory):
     """real_case("star") is that public log, loaded once and shared."""
     cases = {}

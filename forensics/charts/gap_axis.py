@@ -36,3 +36,11 @@ def mark_gaps(figure: go.Figure, now_s: float, proposed_s: float) -> None:
         figure.add_annotation(
             x=math.log10(gap_s), y=1, yref="paper", text=label, showarrow=False, xanchor=side, yanchor="top"
         )
+
+
+def with_own_gap(figure: go.Figure, bounds_s: tuple[float, float] | None) -> go.Figure:
+    """Shades the pauses between which the app itself starts afresh."""
+    if bounds_s:
+        shade = {"fillcolor": theme.tint(theme.NEUTRAL, 0.15), "line_width": 0, "layer": "below"}
+        figure.add_vrect(max(bounds_s[0], 1), bounds_s[1], name="The app's own gap", showlegend=True, **shade)
+    return figure

@@ -25,7 +25,7 @@ _SOURCE_HELP = Argument(metavar="SOURCE", help="A case folder, a file, a folder 
 _SOURCE = inspect.Parameter("source", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[str, _SOURCE_HELP])
 _Sources = list[str] | None
 _FORMAT_BY_SUFFIX = {
-    **{f".{name}": name for name in ("json", "csv", "parquet", "html")},
+    **{f".{name}": name for name in ("json", "csv", "parquet", "html", "toml")},
     ".md": "markdown",
     ".jsonl": "inspect",
 }
@@ -36,6 +36,7 @@ def load_options(
     requests: Annotated[_Sources, Option(metavar="SOURCE", help="A log of what the model was sent.")] = None,
     retrievals: Annotated[_Sources, Option(metavar="SOURCE", help="A log of memory retrievals.")] = None,
     map_: Annotated[_Sources, Option("--map", metavar="FIELD=COLUMN", help="Name a column. Repeatable.")] = None,
+    join: Annotated[_Sources, Option(metavar="COLUMN=TABLE.KEY", help="Follow a key, or with COLUMN= none.")] = None,
     role: Annotated[_Sources, Option(metavar="VALUE=ROLE", help="Say what a role value means. Repeatable.")] = None,
     mapping: Annotated[Path | None, Option(metavar="FILE", help="Reuse a saved mapping.")] = None,
     timezone: Annotated[str, Option(metavar="ZONE", help="The zone of times that carry none.")] = "UTC",
@@ -55,6 +56,7 @@ def load_options(
         requests=tuple(requests or ()),
         retrievals=tuple(retrievals or ()),
         mapping=_pairs(map_, "--map", "FIELD=COLUMN", str.partition),
+        joins=_pairs(join, "--join", "COLUMN=TABLE.KEY", str.partition),
         roles=_pairs(role, "--role", "VALUE=ROLE", str.rpartition),
         timezone=timezone,
         date_order="day_first" if day_first else "month_first" if month_first else None,

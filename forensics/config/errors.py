@@ -15,3 +15,8 @@ class NoEvidenceError(ForensicsError):
 
 class CrashedCheckError(ForensicsError):
     """A check crashed, so a result that rests on the findings is incomplete."""
+
+
+def missing_extra(what: str, extra: str) -> ForensicsError:
+    """The project is not on PyPI, so it is installed from its clone."""
+    return ForensicsError(f'{what} needs the {extra} extra. In your clone of the project, run: pip install ".[{extra}]"')

@@ -53,6 +53,7 @@ class Settings:
     gap: float | str | None = None
     profile: Profile | str | Path | None = None
     fixes: Sequence[str] = ()
+    is_trial: bool = False  # fixes that are only tried on the example do not make it the app's own
     history_exchanges: int | None = None  # in place of the profile's history window
     as_fetched: bool = False
     semantic_model: str | None = None
@@ -82,7 +83,7 @@ def selection_of(settings: Settings) -> Selection:
 def rules_of(settings: Settings, *, has_ledger: bool) -> Rules:
     chosen = settings.profile
     profile = chosen if isinstance(chosen, Profile) else load_profile(chosen or "legacy")
-    applies = chosen is not None or has_ledger or bool(settings.fixes)
+    applies = chosen is not None or has_ledger or (bool(settings.fixes) and not settings.is_trial)
     if (size := settings.history_exchanges) is not None:
         if size < 0:
             raise ForensicsError(

@@ -19,7 +19,7 @@ _VERSION = 6
 # Of a turn's requests, the one that stands for it: a captured one, else not a side call such as a title's.
 _MAIN_FIRST = """request < 0 DESC, is_side_call,
     (gave_reply::INT * 2 + (has_turn AND NOT is_rewritten)::INT) * (history_items > 0 OR mentions_summary)::INT DESC,
-    history_items DESC, gave_reply DESC, system_chars > 0 DESC, all_items DESC, request"""
+    history_items DESC, may_be_truncated, gave_reply DESC, system_chars > 0 DESC, all_items DESC, request"""
 # The hash of a text may differ between versions.
 _HASHES = duckdb.__version__, pl.__version__
 _FIRST_TRIED = 200

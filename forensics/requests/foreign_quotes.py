@@ -44,7 +44,8 @@ def foreign_quotes(case: Case, rules: Rules) -> pl.DataFrame:
             FROM {uses} JOIN (SELECT DISTINCT item, sentence FROM quotes) USING (item) JOIN held USING (sentence)
         )
         SELECT key, request, foreign_key, sentence, is_question, person, owner FROM sent
-        WHERE person <> owner AND coalesce(written <= first_sent + INTERVAL 1 MINUTE AND written <= created_at, true)""",
+        WHERE person <> owner
+            AND coalesce(written <= first_sent + INTERVAL 1 MINUTE AND written <= created_at, true)""",
         quotes=quotes,
     )
     # One question may be a help page's heading, which somebody has typed word for word.

@@ -3,6 +3,7 @@
 import polars as pl
 
 from forensics.case.shards import Shard
+from forensics.case.steps import Columns
 from forensics.config.settings import Rules
 from forensics.requests.alignment import turn_requests
 from forensics.text.corpus import contents
@@ -19,7 +20,7 @@ REMOVALS = {
 _LOOKBACK_ROWS = 400
 # Of a subject's words, what a statement must have; and of a fact's words, what a request must keep.
 _ENOUGH = 0.5
-_NEEDS = {"key": pl.Int64, "given": pl.Int64, "shown_by": pl.Int64, "fact": pl.List(pl.String)}
+_NEEDS: Columns = {"key": pl.Int64, "given": pl.Int64, "shown_by": pl.Int64, "fact": pl.List(pl.String)}
 
 
 def lost_facts(shard: Shard, rules: Rules) -> pl.DataFrame:
@@ -78,7 +79,7 @@ def _asked_again(shard: Shard, rules: Rules, turns: pl.DataFrame) -> pl.DataFram
 def _sent_stems(shard: Shard, requests: pl.DataFrame) -> pl.Series:
     """Of everything in each logged request. A pasted one is known by the rows that it carries."""
     used = shard.case.db.frame(
-        f"SELECT key AS request, unnest(items) AS item FROM requests WHERE {shard.covers('person')} AND key IN (FROM own)",
+        f"SELECT key AS request, unnest(items) AS item FROM requests WHERE key IN (FROM own)",
         own=requests.select("request"),
     )
     texts = shard.case.db.frame(

@@ -32,7 +32,7 @@ def recorded_messages(shard: Shard, rules: Rules, request: dict[str, Any]) -> li
     foreign_rows = {row["key"]: row for row in rows_by_key(shard.case, foreign).to_dicts()}
     orphaned = set(orphans(batch)["position"])
 
-    messages = []
+    messages: list[SentMessage] = []
     for item in items.to_dicts():
         pieces = folded.get((item["position"],), pl.DataFrame()).to_dicts()
         messages += (SentMessage(row["role"], row["content"], key=row["key"], marks=("folded",)) for row in pieces)

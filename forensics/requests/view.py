@@ -127,7 +127,9 @@ def _doubt(request: dict[str, Any], lines: list[Line], turn: Row) -> str | None:
         return "The request does not hold this turn's text. The app rewrote it, or the request is another turn's."
     if request["provider_history"]:
         return "The provider holds earlier messages, so the request shows only part of the history."
-    if request["may_be_truncated"]:
+    if request["may_be_truncated"] and (
+        _older_rows(lines, turn) or any(line.stored and not line.sent for line in lines)
+    ):
         return "This request comes from a trace, which may have dropped messages that were sent."
     return None
 

@@ -53,7 +53,7 @@ def _symptom_kinds() -> list[str]:
 
 
 @case_step(
-    version=1,
+    version=2,
     columns={"id": pl.String, "cause_problem": pl.String},
     reads=lambda given: ([file.name for file in given[0]], given[1], _symptom_kinds()),
     doing="Grouping the findings",
@@ -74,7 +74,8 @@ def explained_symptoms(case: Case, given: tuple[Sequence[Path], float]) -> pl.Da
                    unnest(covers) AS key
             FROM {found} AND kind NOT IN $symptoms
         ), own AS (
-            SELECT id, key, turn, depth FROM (SELECT id, key FROM {found} AND kind IN $symptoms) JOIN turns USING (key)
+            SELECT id, key, turn, depth FROM (SELECT id, unnest(covers) AS key FROM {found} AND kind IN $symptoms)
+            JOIN turns USING (key)
         ), symptoms AS (
             -- A symptom in the user's own message, such as a protest, is about the reply before it.
             SELECT id, 0 AS distance, turn FROM own

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from forensics.config.errors import ForensicsError
+from forensics.config.errors import ForensicsError, missing_extra
 from forensics.config.settings import Rules
 from forensics.text.arrays import Array
 
@@ -37,9 +37,10 @@ class Model:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
         pooling = tokenizer.parent / _POOLING
-        self._uses_first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
+        modes = json.loads(pooling.read_bytes()) if pooling.is_file() else {}
+        self._uses_first_token = modes.get("pooling_mode") in ("cls", ["cls"]) or modes.get("pooling_mode_cls_token")
         stat = weights.stat()
-        self.identity = (str(weights.resolve()), stat.st_size, stat.st_mtime_ns)
+        self.identity = (str(weights.resolve()), stat.st_size, stat.st_mtime_ns, bool(self._uses_first_token))
         self.dimensions: int = self._batch([self._tokenizer.encode("A test.").ids]).shape[1]
 
     def embed(self, texts: list[str]) -> Array:
@@ -91,7 +92,7 @@ def semantic_warnings(rules: Rules) -> list[str]:
 def open_model(name: str) -> Model | ForensicsError:
     """Tried once per process, so that all the steps of a scan agree on whether there is a model."""
     if not all(map(find_spec, _LIBRARIES)):
-        return ForensicsError('Install the extra: pip install "conversation-forensics[semantic]".')
+        return missing_extra("The model", "semantic")
     try:
         return Model(*(_in_folder(Path(name)) if Path(name).is_dir() else _from_hub(name)))
     # The hub, the tokenizer and the runtime each raise errors of their own, with no common base.

@@ -9,6 +9,7 @@ _OPENING_CHARS = 400
 _SAY = "(?:say|said|tell|told|mention(?:ed)?|give|gave)"
 CALLS_ON_A_FACT = any_of(
     " (?:do|can|don't) you (?:still |even )?(?:remember|recall)|remind me (?:what|which|where|who|of my) ",
+    " (?:name|tell me|repeat|recall) my ",
     " (?:you|have you) (?:forgot|forgotten|forget) ",
     f" (?:what|which|where|who|when|how)[^.!?]{{0,50}} (?:did i {_SAY}|i (?:said|told you|mentioned|gave you)) ",
     r" what(?:'s| is| was| are) my [^.!?]{1,30}(?:\?|$)|what am i [^.!?]{1,30}\?",
@@ -16,7 +17,7 @@ CALLS_ON_A_FACT = any_of(
     " erinnerst du dich|weißt du noch|wie heiße ich|te acuerdas|recuerdas|tu te souviens",
 )
 # The user asks, and gives no answer. Otherwise they state the fact again, since the reply before ignored it.
-ASKS = r"\?|^\W*(?:what|which|where|who|when|how|do|can|remind)\b"
+ASKS = r"\?|^\W*(?:what|which|where|who|when|how|do|can|remind)\b|\b(?:name|tell me|repeat|recall) my "
 _FRAME = (
     r"\b(?:remember|recall|remind|forg[oe]t\w*|say|said|tell|told|mention\w*|give|gave|already|earlier|before|again"
     r"|still|even|just|please)\b"
@@ -34,6 +35,8 @@ def calls_on_a_fact(text: pl.Expr) -> pl.Expr:
 def subjects(texts: pl.Series) -> pl.Series:
     """The stems of what each message asks about, from its sentences that call on a fact."""
     said = plain(pl.first().str.head(_OPENING_CHARS)).str.extract_all(r"[^.!?\n]+[.!?]?")
+    rest = pl.element().str.replace(r"^[^,:]*[,:]", "")  # without a lead-in, such as "One last thing:"
+    said = said.list.eval(pl.when(rest.str.contains(CALLS_ON_A_FACT)).then(rest).otherwise(pl.element()))
     calling = texts.to_frame().select(said.list.filter(pl.element().str.contains(CALLS_ON_A_FACT)).list.join(" "))
     return stems(calling.to_series().str.replace_all(_FRAME, " "))
 

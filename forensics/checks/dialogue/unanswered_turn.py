@@ -108,7 +108,6 @@ UNANSWERED_TURN = Check(
     version=1,
     title="Turn without a reply",
     family="dialogue",
-    is_symptom=True,
     severity="medium",
     rank=7,
     meaning="A message has no stored reply, or an empty one, so later requests show the model an open question.",

@@ -40,7 +40,7 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 
 def _copied_history(shard: Shard, rules: Rules) -> pl.DataFrame:
-    """Old history is no fault until a reply copies it in place of an answer. A session is anchored at its first turn."""
+    """Old history is no fault until a reply copies it in place of an answer. The anchor is a session's first turn."""
     repeats = ranked_repeats(shard, rules).filter("replaces_answer").select("key", "earlier")
     rows = timeline(shard, rules.gap_s)
     repeats = repeats.with_columns(rows.select("session", "turn")[repeats["key"] - shard.keys.start])

@@ -14,6 +14,8 @@ from forensics.config.wording import counted
 from forensics.diagnosis.explain.explanation import Observation
 from forensics.diagnosis.explain.turn_evidence import Finding, TurnEvidence
 from forensics.memory.what_if import MemoryStudy
+from forensics.requests.alignment import turn_requests
+from forensics.requests.lost_facts import REMOVALS, lost_facts
 from forensics.requests.sent import BlockItem, Row
 from forensics.requests.window_fit import window_fit
 from forensics.timeline.lookup import ledger_by_key
@@ -163,7 +165,31 @@ def _history_not_sent(evidence: TurnEvidence, finding: Finding, plain: Observati
     return replace(plain, summary=summary, rows=_missing(evidence))
 
 
+def _forgotten_fact(evidence: TurnEvidence, finding: Finding, plain: Observation) -> Observation:
+    own = lost_facts(evidence.shard, evidence.rules).filter(key=evidence.turn["key"]).row(0, named=True)
+    rows = evidence.rows([own["given"]])
+    summary = (
+        f"This turn needed what the user had said in {named(rows)}, and the request no longer held it: "
+        f"{REMOVALS[own['removed_by']]}."
+    )
+    return replace(plain, summary=summary, rows=rows)
+
+
+def _rows_of(column: str, words: str) -> Story:
+    """For a fault whose rows the alignment lists. `words` has a place for them."""
+
+    def story(evidence: TurnEvidence, finding: Finding, plain: Observation) -> Observation:
+        keys = turn_requests(evidence.shard, evidence.rules).filter(key=evidence.turn["key"])[column].explode()
+        rows = evidence.rows(keys.drop_nulls().to_list())
+        return replace(plain, summary=words.format(named(rows)), rows=rows) if rows else plain
+
+    return story
+
+
 _STORIES: dict[str, Story] = {
+    "forgotten_fact": _forgotten_fact,
+    "history_duplicated": _rows_of("doubled", "The request carried {} twice or more, though the store has no copy."),
+    "role_confused": _rows_of("confused", "The request carried {} under the other speaker's role."),
     "cross_user_leak": _cross_user_leak,
     "history_not_sent": _history_not_sent,
     "memory_loop": _memory_loop,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from forensics.checks.registry import all_checks
+from forensics.config.hedging import hedged
 from forensics.config.wording import counted
 from forensics.diagnosis.explain.cause_stories import told
 from forensics.diagnosis.explain.causes import causes_at
@@ -102,7 +103,8 @@ def _ruled_out(evidence: TurnEvidence, causes: list[Observation]) -> dict[str, s
 
 def _sentences(explanation: Explanation) -> list[str]:
     symptoms = [symptom for symptom in explanation.symptoms if symptom.severity != "low"]
-    opening = [symptoms[0].summary] if symptoms else [] if explanation.reply else ["No reply is stored for this turn."]
+    opening = [hedged(symptom.summary, symptom.grade) for symptom in symptoms[:1]]
+    opening += [] if explanation.reply else ["No reply is stored for this turn."]
     fact: FactTrail | None = explanation.fact
     if not explanation.causes:
         return [*opening, *([fact.summary] if fact else []), _without_cause(explanation)]

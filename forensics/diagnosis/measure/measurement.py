@@ -83,6 +83,12 @@ class Measurement:
         given = self.rules.profile if self.is_described else None
         return profiles.measured_profile(self.case, self.history, name, self.rules.gap_s, given)
 
+    def own_profile(self) -> Profile | None:
+        """Only the parts that the evidence shows, for an app that nobody has described. None if it shows none."""
+        if not (self.has_result or self.case.info.ledger_kinds):
+            return None
+        return profiles.evident_profile(self.case, self.history, self.rules.gap_s)
+
     def document(self) -> dict[str, Any]:
         def of(history: History) -> dict[str, Any]:
             resets = history.resets_after_s and list(history.resets_after_s)

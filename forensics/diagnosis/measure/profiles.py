@@ -8,31 +8,8 @@ from forensics.diagnosis.measure.history import History
 from forensics.windows.descriptions import rule
 
 # The gaps that apps tend to be given, likeliest first.
-_USUAL_GAPS_S = tuple(
-    map(
-        parse_duration,
-        [
-            "30m",
-            "1h",
-            "15m",
-            "10m",
-            "5m",
-            "20m",
-            "45m",
-            "2h",
-            "4h",
-            "1d",
-            "6h",
-            "8h",
-            "12h",
-            "3h",
-            "90m",
-            "2m",
-            "2d",
-            "7d",
-        ],
-    )
-)
+_USUAL_GAPS = "30m 1h 15m 10m 5m 20m 45m 2h 4h 1d 6h 8h 12h 3h 90m 2m 2d 7d"
+_USUAL_GAPS_S = tuple(map(parse_duration, _USUAL_GAPS.split()))
 
 
 def measured_gap_s(history: History, gap_s: float) -> float:
@@ -78,6 +55,16 @@ def measured_profile(case: Case, history: History, name: str, gap_s: float, give
     if history.sends_assistant_turns is not None:
         changes["sends_assistant_turns"] = history.sends_assistant_turns
     return base.model_copy(update=changes)
+
+
+def evident_profile(case: Case, history: History, gap_s: float) -> Profile:
+    """The measured history, and the ledger's lists under the example's rules, as a scan assumes them."""
+    measured, example = (
+        measured_profile(case, history, "measured", gap_s, None),
+        shipped_profile("legacy").all_definitions,
+    )
+    lists = {name: example.get(name, part) for name, part in measured.definitions.items() if name != HISTORY}
+    return measured.model_copy(update={"definitions": measured.definitions | lists})
 
 
 def disagreements(history: History, profile: Profile, gap_s: float) -> list[str]:

@@ -109,7 +109,7 @@ def _items(lane: Lane, view: TurnView, repeated: Collection[tuple[str, str]], is
     )
     body = table(["Written", "", "Text", "From row"], rows) if lane.count else Markup()
     if lane.count > lane.items.height:
-        body += muted(f"The oldest and the newest of {lane.count:,} are shown; the compare command lists them all.")
+        body += muted(f"The oldest and the newest of {lane.count:,} are shown.")
     summary = Markup("<b>{}</b> {} {} {} {}").format(
         lane.title,
         muted(Markup("<span class='cf-id'>{}</span>").format(lane.name)),

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from forensics.charts.gap_axis import COSTS
+from forensics.charts.gap_axis import COSTS, with_own_gap
 from forensics.charts.gap_figures import costs_figure, histogram_figure, sessions_figure
 from forensics.config.durations import in_words, spell_duration
 from forensics.results import GapStudy, Sweep
@@ -14,7 +14,7 @@ from forensics.ui.widgets.markup import chart, notice, show, table
 _CHART = "gap-costs"
 
 
-def show_sweep(study: GapStudy, to_s: float) -> None:
+def show_sweep(study: GapStudy, to_s: float, own_gap_s: tuple[float, float] | None) -> None:
     now_s = study.rules.gap_s
     sweep = study.sweep([*study.usual_gaps_s, now_s, to_s])
     has_costs = sweep.unclear_share is not None
@@ -25,10 +25,10 @@ def show_sweep(study: GapStudy, to_s: float) -> None:
     notice(sweep.remark, "info" if sweep.cheapest_s else "warning")
     columns = st.columns(2 if has_costs else 1)
     with columns[-1]:
-        chart(sessions_figure(sweep.gaps, now_s, to_s), "The number of sessions at each gap")
+        chart(with_own_gap(sessions_figure(sweep.gaps, now_s, to_s), own_gap_s), "The number of sessions at each gap")
     if has_costs:
         with columns[0]:
-            figure = costs_figure(sweep.gaps, now_s, to_s)
+            figure = with_own_gap(costs_figure(sweep.gaps, now_s, to_s), own_gap_s)
             chart(
                 figure,
                 "The two costs at each gap",

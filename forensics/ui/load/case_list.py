@@ -55,7 +55,7 @@ def _show_case(kept: KeptCase, name: str) -> None:
         show(Markup("<b>{}</b> {} {}").format(excerpt(name, 60), is_open, muted(f"loaded {when(kept.loaded_at)}")))
         if st.button("Open", key=f"open_{kept.id}"):
             _open(kept.id)
-        hint = "Bring a newer export. Verdicts, notes and marks are kept."
+        hint = "Bring a newer export, to replace this one or to add to it. Verdicts, notes and marks are kept."
         st.button("Reload", key=f"reload_{kept.id}", help=hint, on_click=_reload, args=(kept.id,))
         with st.popover("Remove" if kept.is_elsewhere else "Delete", key=f"deleting_{kept.id}"):
             if kept.is_elsewhere:

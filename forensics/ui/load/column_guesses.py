@@ -1,4 +1,4 @@
-"""An export's first rows, the guess at its columns, and the questions that only the person can answer."""
+"""An export's first rows, and the guess at its columns."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -7,10 +7,11 @@ import polars as pl
 import streamlit as st
 from markupsafe import Markup
 
-from forensics.config.vocabulary import ROLES
 from forensics.config.wording import counted
 from forensics.results import Preview, TablePreview
 from forensics.ui.load.draft import Draft
+from forensics.ui.load.questions import ambiguous_date, ask_date_order, ask_joins, ask_roles, ask_table, unknown_roles
+from forensics.ui.load.wording import without_flags
 from forensics.ui.shell import linked
 from forensics.ui.widgets.markup import badge, excerpt, muted, notice, show
 
@@ -26,9 +27,7 @@ _FIELD_TITLES = {
     "recency_at": "Recency time",
 }
 _MAIN_FIELDS = ("id", "user_id", "role", "kind", "content", "messages", "memory_id", "created_at")
-_DATE_ORDERS = {"day_first": "Day first: 01/02 is 1 February", "month_first": "Month first: 01/02 is 2 January"}
-_SKIP = "skip"
-_PER_LINE, _FEW_ROLES = 5, 2
+_PER_LINE = 5
 _MOST_SHOWN, _MOST_COLUMNS, _LONGEST_CELL = 12, 60, 500
 
 
@@ -38,26 +37,27 @@ def field_title(field: str) -> str:
 
 def show_preview(seen: Preview, draft: Draft) -> None:
     for problem in seen.problems[:_MOST_SHOWN]:
-        notice(problem, "warning" if seen.tables else "error")
+        notice(without_flags(problem), "warning" if seen.tables or seen.table_choices else "error")
+    ask_table(seen, draft)
     for name, title in TABLE_TITLES.items():
         if tables := [table for table in seen.tables if table.table == name]:
             with st.container(border=True):
                 _show_table(name, title, tables, draft)
     if unused := [table for table in seen.tables if table.table is None]:
         show(muted("Passed over, as no known table fits: "), _listed(table.label for table in unused))
-    _ask_roles(seen, draft)
-    _ask_date_order(seen, draft)
+    ask_roles(seen, draft)
+    ask_date_order(seen, draft)
 
 
 def open_questions(seen: Preview, draft: Draft) -> list[str]:
     """What must be answered before loading, as phrases."""
     used = [table for table in seen.tables if table.table]
     needed = [f"the column for {field_title(field)}" for table in used for field in table.missing]
-    if not any(table.table == "messages" for table in used):
-        needed.append("a table of messages")
-    if any(table.unknown_roles for table in used):
+    if not any(table.table in ("messages", "requests") or draft.replaces for table in used):
+        needed.append("a table of messages or of requests")
+    if unknown_roles(seen, draft):
         needed.append("the meaning of each role")
-    if draft.options.date_order is None and any(table.ambiguous_date for table in used):
+    if draft.options.date_order is None and ambiguous_date(seen, draft):
         needed.append("the order of day and month")
     return list(dict.fromkeys(needed))
 
@@ -75,6 +75,7 @@ def _show_table(name: str, title: str, tables: list[TablePreview], draft: Draft)
     _ask_columns(name, table, [field for field in table.fields if field in prominent], draft)
     if name == "messages" and not table.product:
         _show_what_is_lost(table)
+        ask_joins(table, draft)
     if others := [field for field in table.fields if field not in prominent]:
         with st.expander(counted(len(others), "other field"), type="compact"):
             _ask_columns(name, table, others, draft)
@@ -101,51 +102,6 @@ def _ask_columns(name: str, table: TablePreview, fields: list[str], draft: Draft
                 format_func=lambda column: column or "(none)",
                 **linked.stored(f"{name}_{field}", column, partial(store, field)),
             )
-
-
-def _ask_roles(seen: Preview, draft: Draft) -> None:
-    def store(value: str, role: str) -> None:
-        draft.change(roles={**draft.options.roles, value: role})
-
-    unknown = {value for table in seen.tables for value in table.unknown_roles}
-    values = sorted({*draft.options.roles, *unknown})
-    if not values:
-        return
-    with st.container(border=True):
-        show(Markup("<b>Who wrote these rows?</b> "), muted("The role column has values that could mean anyone."))
-        for number, value in enumerate(values):
-            label, choice = st.columns([1, 3], vertical_alignment="center")
-            label.text(value[:80] or "(empty)")
-            choice.radio(
-                "Role",
-                [*ROLES, _SKIP],
-                index=None,
-                format_func=lambda role: "Skip these rows" if role == _SKIP else role.capitalize(),
-                horizontal=True,
-                label_visibility="collapsed",
-                **linked.stored(f"role_{number}", draft.options.roles.get(value), partial(store, value)),
-            )
-        if len(unknown) > _FEW_ROLES:
-            skipped = {**draft.options.roles, **dict.fromkeys(unknown, _SKIP)}
-            st.button("Skip the rest", on_click=draft.change, kwargs={"roles": skipped})
-
-
-def _ask_date_order(seen: Preview, draft: Draft) -> None:
-    example = next((table.ambiguous_date for table in seen.tables if table.ambiguous_date), None)
-    if example is None and draft.options.date_order is None:
-        return
-    with st.container(border=True):
-        why = Markup("{} can be read both ways.").format(excerpt(example, 40)) if example else ""
-        show(Markup("<b>Which comes first, the day or the month?</b> "), muted(why))
-        st.radio(
-            "Order of day and month",
-            list(_DATE_ORDERS),
-            index=None,
-            format_func=_DATE_ORDERS.__getitem__,
-            horizontal=True,
-            label_visibility="collapsed",
-            **linked.stored("date_order", draft.options.date_order, lambda order: draft.change(date_order=order)),
-        )
 
 
 def _listed(labels: Iterable[str]) -> Markup:

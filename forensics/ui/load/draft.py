@@ -17,6 +17,9 @@ class Draft:
     options: LoadOptions = field(default_factory=LoadOptions)
     replaces: str | None = None  # the id of the case that is being reloaded
     side_tables: dict[str, str] = field(default_factory=dict)  # an upload's id to the table that it was said to hold
+    # What a load met beyond the rows that the preview reads.
+    later_roles: list[str] = field(default_factory=list)
+    later_date: str | None = None
     previewed: tuple[str, Preview] | None = None  # with the fingerprint of what was read
     # In the key of every input, so that a new draft lets go of the uploads and the database URL.
     token: str = field(default_factory=lambda: secrets.token_hex(4))

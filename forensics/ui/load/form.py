@@ -9,11 +9,12 @@ from forensics import LoadOptions
 from forensics.config.errors import ForensicsError
 from forensics.library import case_folder, close_cases, new_case_id
 from forensics.loading import Export
-from forensics.results import Preview
+from forensics.results import AmbiguousDateError, Preview, UnknownRolesError
 from forensics.ui.load.column_guesses import TABLE_TITLES, open_questions, show_preview
 from forensics.ui.load.draft import Draft, current_draft, start_draft
 from forensics.ui.load.outcome import remember_load
 from forensics.ui.load.source_picker import Picked
+from forensics.ui.load.wording import without_flags
 from forensics.ui.shell import linked
 from forensics.ui.shell.address import opening_parameters, set_parameters
 from forensics.ui.shell.sidebar import zones
@@ -42,7 +43,7 @@ def show_load_form(picked: Picked) -> None:
     waiting_for = open_questions(seen, draft)
     # Above the preview, so that a clean export is one click with no scrolling.
     with st.container(horizontal=True, vertical_alignment="center"):
-        label = "Replace the case's data" if draft.replaces else "Load"
+        label = "Add to the case" if draft.options.append else "Replace the case's data" if draft.replaces else "Load"
         pressed = st.button(label, type="primary", disabled=bool(waiting_for), key="load_now")
         show(muted(f"Still needed: {', '.join(waiting_for)}." if waiting_for else "Ready. Check the columns below."))
         if _without_answers(draft.options) != draft.options:
@@ -94,11 +95,10 @@ def _show_options(picked: Picked, draft: Draft) -> None:
             "share", options.sample_users or 1.0, lambda kept: draft.change(sample_users=None if kept == 1 else kept)
         ),
     )
-    with st.expander("A saved mapping, and what each file holds" if picked.uploads[1:] else "A saved mapping"):
+    with st.expander("A saved mapping, and what each file holds" if picked.uploads else "A saved mapping"):
         key = f"saved_mapping_{draft.token}"
         st.file_uploader("The file saved after an earlier load", key=key, on_change=_use_mapping, args=(draft, key))
-        if picked.uploads[1:]:
-            _ask_what_files_hold(picked, draft)
+        _ask_what_files_hold(picked, draft)
     if problem := st.session_state.pop(_MAPPING_PROBLEM, None):
         notice(problem, "error")
 
@@ -109,7 +109,7 @@ def _ask_what_files_hold(picked: Picked, draft: Draft) -> None:
         name.text(upload.name)
         choice.selectbox(
             "This file holds",
-            ["", "ledger", "requests", "retrievals"],
+            ["", *TABLE_TITLES],
             format_func=lambda table: TABLE_TITLES.get(table, "Whatever it looks like"),
             label_visibility="collapsed",
             **linked.stored(
@@ -134,7 +134,7 @@ def _forget_answers(draft: Draft) -> None:
 
 
 def _without_answers(options: LoadOptions) -> LoadOptions:
-    return replace(options, mapping={}, roles={}, date_order=None, encoding=None)
+    return replace(options, mapping={}, joins={}, table=None, roles={}, date_order=None, encoding=None)
 
 
 def _load(picked: Picked, draft: Draft) -> None:
@@ -143,8 +143,14 @@ def _load(picked: Picked, draft: Draft) -> None:
     try:
         with showing_progress("load"):
             info = export.load(case_folder(case_id))
+    except UnknownRolesError as error:
+        draft.later_roles = error.values
+        st.rerun()
+    except AmbiguousDateError as error:
+        draft.later_date = error.example
+        st.rerun()
     except ForensicsError as error:
-        notice(str(error), "error")
+        notice(without_flags(str(error)), "error")
         return
     if draft.replaces:
         close_cases()

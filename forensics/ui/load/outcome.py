@@ -9,6 +9,7 @@ from forensics.config.wording import counted
 from forensics.library import samples, shared_case
 from forensics.results import Case, CaseInfo
 from forensics.ui.load.column_guesses import TABLE_TITLES, field_title
+from forensics.ui.load.wording import without_flags
 from forensics.ui.shell.address import link_parameters, parameter
 from forensics.ui.widgets.download import download
 from forensics.ui.widgets.markup import excerpt, muted, notice, show, table
@@ -47,7 +48,7 @@ def show_load_report() -> None:
         if any(each.skipped for each in info.tables.values()):
             show(muted("A skipped row is blank, a copy of another, not a message, or outside the sample."))
         for warning in info.warnings:
-            notice(warning, "warning")
+            notice(without_flags(warning, "Reload the case to choose otherwise."), "warning")
         _show_rejected(case)
         with st.expander("Sources, and how their columns were read", type="compact"):
             _show_sources(info)
@@ -55,7 +56,7 @@ def show_load_report() -> None:
             if st.button("See what is wrong", type="primary", icon=":material/arrow_forward:"):
                 st.switch_page("pages/overview.py", query_params=link_parameters())
             if mapping:
-                hint = "Reuse it on this page, or with --mapping on the command line."
+                hint = "Reuse it for the next export of this app."
                 download("Save the mapping", lambda: mapping, "mapping.toml", help=hint)
 
 
@@ -78,7 +79,8 @@ def _show_sources(info: CaseInfo) -> None:
             TABLE_TITLES[source.table] + (f", from {source.product}" if source.product else ""),
             Markup(" · ").join(
                 muted(f"{field_title(field)} ") + excerpt(column, 40) for field, column in source.mapping.items()
-            ),
+            )
+            + Markup("").join(muted(" · joined ") + excerpt(" → ".join(join), 90) for join in source.joins.items()),
         )
         for source in info.sources[:_MOST_SOURCES]
     ]

@@ -18,6 +18,10 @@ from forensics.ui.shell.address import is_exposed
 from forensics.ui.widgets.markup import excerpt, notice
 
 UPLOAD, PATH, DATABASE = "Upload", "Path", "Database"
+_WAYS = {
+    False: "Replaces the tables that it holds. The case keeps its other tables.",
+    True: "Is added to the case. Rows that the case already has count once.",
+}
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,16 @@ class Picked:
 
     def export(self, draft: Draft) -> Export:
         uploads = [Upload(file.name, file.getvalue(), draft.side_tables.get(file.file_id, "")) for file in self.uploads]
-        options = replace(draft.options, table=self.table, query=self.query)
+        options = replace(
+            draft.options, table=self.table or (None if self.query else draft.options.table), query=self.query
+        )
         return Export([] if self.location is None else [self.location], options, uploads)
 
 
 def choose_export() -> Picked | None:
     draft = current_draft()
     if draft.replaces:
-        _show_reloading(draft.replaces)
+        _show_reloading(draft, draft.replaces)
     way = UPLOAD
     if not is_exposed():
         way = st.segmented_control(
@@ -59,11 +65,17 @@ def choose_export() -> Picked | None:
     return {UPLOAD: _upload, PATH: _path, DATABASE: _database}[way](draft)
 
 
-def _show_reloading(case_id: str) -> None:
+def _show_reloading(draft: Draft, case_id: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         name = excerpt(case_names().get(case_id, "a deleted case"), 60)
         notice(Markup("Choose the newer export for <b>{}</b>. Its verdicts, notes and marks are kept.").format(name))
         st.button("Keep it as it is", on_click=start_draft)
+    st.radio(
+        "The new export",
+        [False, True],
+        format_func=_WAYS.__getitem__,
+        **linked.stored("append", draft.options.append, lambda adds: draft.change(append=adds, keep_tables=not adds)),
+    )
 
 
 def _upload(draft: Draft) -> Picked | None:

@@ -71,6 +71,7 @@ def _analysis(case_id: str) -> Analysis:
         gap=linked.read("gap", _gap, None),
         profile=profile,
         fixes=linked.read("fixes", lambda listed: tuple(FIXES[name].name for name in listed.split(",")), ()),
+        is_trial=True,
         as_fetched=linked.is_on("fetched"),
         semantic_model=model if linked.is_on("semantic") else None,
     )

@@ -4,14 +4,6 @@ import pytest
 
 import forensics
 
-
-@pytest.fixture
-def cases(real_data):
-    if not (folder := real_data.parent / "cases").is_dir():
-        pytest.skip("the cases are not beside the public data")
-    return folder
-
-
 TURNS = {
     "frameworks/adk-healthy/adk.db": 40,
     "frameworks/agents-healthy/sessions.db": 40,
@@ -42,8 +34,8 @@ TURNS = {
 
 
 @pytest.mark.parametrize("name", TURNS)
-def test_a_store_loads_whole_and_quiet_with_no_options(cases, name):
-    case = forensics.load(cases / name)
+def test_a_store_loads_whole_and_quiet_with_no_options(shared_cases, name):
+    case = forensics.load(shared_cases / name)
     roles = dict(case.db.rows("SELECT role::VARCHAR, count(*) FROM messages GROUP BY 1"))
     assert (roles["user"], roles["assistant"]) == (TURNS[name], TURNS[name])
     loud = {

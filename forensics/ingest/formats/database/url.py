@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from forensics.config.errors import ForensicsError
+from forensics.config.errors import ForensicsError, missing_extra
 from forensics.ingest.formats.database.url_options import mysql_options, postgresql_options
 
 # An app's own URL may name any driver, async ones too. The database is the same through ours.
@@ -78,8 +78,7 @@ def create_engine(url: sa.URL) -> sa.Engine:
 
 def _no_driver(url: sa.URL) -> ForensicsError:
     if (backend := url.get_backend_name()) in _DRIVERS:
-        cure = f"pip install 'conversation-forensics[{backend}]'"
-        return ForensicsError(f"Reading from {backend} needs the `{backend}` extra: {cure}")
+        return missing_extra(f"Reading from {backend}", backend)
     return ForensicsError(
         f"No driver for {url.drivername}:// is installed. Install its SQLAlchemy driver, or export as CSV."
     )

@@ -1,0 +1,67 @@
+"""Inputs shaped like reported bugs, and what real frameworks wrote: from the files to the cause, with no option."""
+
+import json
+
+import pytest
+
+import forensics
+
+# The only cause above low, and the id that its first finding cites first, where the store has ids.
+PLANTED = {
+    "faults/window-keeps-oldest": ("recent_turns_missing", "107"),
+    "faults/api-turns-get-no-history": ("history_not_sent", "00000000-0000-4000-8000-000000000002:q"),
+    "faults/request-lacks-current-turn": ("turn_not_sent", "101"),
+    "faults/provider-truncates-prompt": ("provider_truncation", "115"),
+    "faults/semantic-cache-same-reply": ("cached_reply", "106"),
+    "faults/old-handoff-replayed": ("stale_context", "115"),
+    "faults/window-cuts-tool-call": ("orphan_tool_message", "9"),
+    "faults/session-name-shared-by-flows": ("cross_user_leak", "13"),
+    "frameworks/agents-trim-tool-pair": ("orphan_tool_message", None),
+    "frameworks/agents-cancelled-stream": ("unanswered_turn", "45"),
+    "frameworks/langgraph-summary-loses-fact": ("forgotten_fact", None),
+    "frameworks/openinference-user-twice": ("history_duplicated", None),
+    "frameworks/normalised-tuesday-deploy": ("role_stripped", "43"),
+}
+HEALTHY = ("adk", "agents", "agno", "langgraph", "litellm", "llamaindex", "openinference", "pydanticai")
+
+
+@pytest.mark.parametrize("name", PLANTED)
+def test_a_planted_fault_is_the_one_problem_and_the_first_cause(shared_cases, name):
+    kind, first_id = PLANTED[name]
+    with forensics.load(shared_cases / name) as case:
+        analysis = forensics.Analysis(case)
+        # Seven items are also too few to hold an allergy that a later turn asks about.
+        expected = [kind, "forgotten_fact"] if "trim" in name else [kind]
+        assert [problem.kind for problem in analysis.problems().all if problem.severity != "low"] == expected
+        cited = analysis.scan().where(kind=[kind]).frame().sort("key")["message_ids"][0][0]
+        assert first_id in (cited, None)
+        explanation = analysis.explain(cited)
+        assert (explanation["verdict"], explanation["causes"][0]["kind"]) == ("context_fault", kind)
+
+
+def test_history_saved_again_under_one_timestamp(shared_cases):
+    analysis = forensics.Analysis(forensics.load(shared_cases / "faults/history-resaved-one-timestamp"))
+    assert analysis.findings()["kind", "grade"].rows() == [("tie_inversion", "observed")]
+    assert analysis.sent.warning() is None
+
+
+@pytest.mark.parametrize("name", ["sign-off-only", "control-name-inside-window"])
+def test_a_control_is_quiet(shared_cases, name):
+    assert forensics.Analysis(forensics.load(shared_cases / "faults" / name)).scan().at_least("medium").count() == 0
+
+
+@pytest.mark.parametrize("part", ["", "gateway.jsonl"], ids=["both", "log"])
+@pytest.mark.parametrize("name", [*(f"{name}-healthy" for name in HEALTHY), "litellm-folded-history"])
+def test_a_healthy_run_is_whole_quiet_and_intact(shared_cases, name, part):
+    with forensics.load(shared_cases / "frameworks" / name / part) as case:
+        analysis = forensics.Analysis(case)
+        turns = case.db.rows("SELECT key FROM messages WHERE role = 'user' ORDER BY key")
+        assert len(turns) == 40 and analysis.scan().at_least("medium").count() == 0
+        assert analysis.explainer.explain(turns[-1][0]).verdict == "context_intact"
+
+
+def test_a_deploy_is_dated_and_named(shared_cases, cli):
+    source = shared_cases / "frameworks/normalised-tuesday-deploy"
+    [problem] = json.loads(cli("scan", source, "--format", "json").out)["problems"]
+    assert problem["began_at"].startswith("2026-12-22") and problem["ended_at"] is None
+    assert ("app_version", "v22") in [(change["what"], change["after"]) for change in problem["changes"]]

@@ -14,6 +14,7 @@ from forensics.ui.definitions.definition_tables import (
 from forensics.ui.definitions.measured import show_measurement, show_parts, show_recorded
 from forensics.ui.definitions.own_lanes import with_own_lanes
 from forensics.ui.shell import linked
+from forensics.ui.shell.address import place, set_parameters
 from forensics.ui.shell.place import addressed_row, choose_stream, clickable_chart, first_to_look_at, step_buttons
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.bubbles import bubble
@@ -58,6 +59,7 @@ if key is None:
     notice("This conversation has no message from the user. Choose another.")
     st.stop()
 view, cells = analysis.definitions.around(key)
+set_parameters(**place(view.turn, row["id"] if row else view.turn["id"]))  # or another gap would choose another turn
 neighbours = cells["key"].unique().sort().to_list()
 
 with bar:

@@ -7,14 +7,14 @@ from forensics.ui.gap_tuning.effect_tables import show_effects
 from forensics.ui.gap_tuning.handover import show_handover
 from forensics.ui.gap_tuning.pause_list import show_flips
 from forensics.ui.gap_tuning.policy_form import show_policy
-from forensics.ui.gap_tuning.question import ask_question
+from forensics.ui.gap_tuning.question import as_before_saving, ask_question
 from forensics.ui.gap_tuning.sweep_table import show_sweep
 from forensics.ui.shell import linked
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.markup import heading, notice
 
 heading("Gap tuning", "How long may someone be silent before it is a new conversation? See what a change would do.")
-analysis = current_analysis()
+analysis = as_before_saving(current_analysis())
 study, to_s = ask_question(analysis)
 change = study.change(to_s)
 show_answer(analysis, study, change)

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from forensics.config.wording import counted
 from forensics.ui.repeats.repeat_scope import choose_scope
 from forensics.ui.repeats.stories import show_finding, show_findings, show_stories, show_templates
 from forensics.ui.repeats.trend import show_trend
@@ -49,8 +50,12 @@ counts = {
 views = {name: f"{label} ({count:,})" for name, (label, count) in counts.items() if count}
 if "again" in views:
     views["trend"] = "Trend"
+stock = study.stock_repeat_count() if analysis.settings.user else 0
+if stock:
+    replies = counted(stock, "reply", "replies")
+    notice(f"In {replies}, this user was sent a stock phrase again. Choose Everyone to list all stock phrases.")
 if not views:
-    notice("No repeats here. Stock phrases, short sentences and repeats that the user asked for do not count.")
+    notice(f"No {'other ' * bool(stock)}repeats here. Short sentences, and repeats that were asked for, do not count.")
     st.stop()
 
 view = linked.view(views)

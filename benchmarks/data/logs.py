@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.data import llm_logs
 from benchmarks.data.rhythm import PERIOD_S, plan, user_sizes
 from benchmarks.data.tables import LEDGER_RATES, ledger_rows, message_rows
 from benchmarks.requests_data import write_requests_case
@@ -57,5 +58,7 @@ def _planned(shape: str, messages: int) -> pl.DataFrame:
 if __name__ == "__main__":
     if sys.argv[1] == "requests":
         write_requests_case(Path(sys.argv[3]), int(sys.argv[2]))
+    elif sys.argv[1] in llm_logs.SHAPES:
+        llm_logs.write_llm_log(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))
     else:
         write_log(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))

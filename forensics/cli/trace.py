@@ -31,7 +31,7 @@ def _as_table(analysis: "Analysis", found: "Trace", limit: int) -> str:
     from forensics.config.wording import seen_in_words
 
     if found.verdict == "not_found":
-        return found.NOT_FOUND
+        return found.not_found()
     shown = found.matches.head(limit)
     texts = dict(analysis.rows(shown["key"].to_list()).select("key", "content").iter_rows())
     rows = [

@@ -1,5 +1,7 @@
 import os
+import runpy
 import socket
+import sys
 import threading
 import time
 import webbrowser
@@ -33,8 +35,6 @@ def ui(
     browser: Annotated[bool, Option(help="Open a browser.")] = True,
 ) -> None:
     """Open the dashboard."""
-    from streamlit.web import cli
-
     from forensics.config.paths import app_root
     from forensics.library import shared_case
     from forensics.loading import Export
@@ -64,7 +64,8 @@ def ui(
         warn("The dashboard has no login: anyone who can reach this address can read every case.")
     if browser:
         threading.Thread(target=_open_when_ready, args=(host, port), daemon=True).start()
-    cli.main(["run", str(app_root() / "app.py"), *flags], prog_name="streamlit")
+    sys.argv = ["streamlit", "run", str(app_root() / "app.py"), *flags]
+    runpy.run_module("streamlit", run_name="__main__")
 
 
 def _start_settings(chosen: "Settings", *, has_ledger: bool) -> dict[str, str]:

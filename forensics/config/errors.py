@@ -19,4 +19,6 @@ class CrashedCheckError(ForensicsError):
 
 def missing_extra(what: str, extra: str) -> ForensicsError:
     """The project is not on PyPI, so it is installed from its clone."""
-    return ForensicsError(f'{what} needs the {extra} extra. In your clone of the project, run: pip install ".[{extra}]"')
+    return ForensicsError(
+        f'{what} needs the {extra} extra. In your clone of the project, run: pip install ".[{extra}]"'
+    )

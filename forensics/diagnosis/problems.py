@@ -54,9 +54,11 @@ class Problem:
     note: str | None = None
 
     def reach_in_words(self) -> str:
+        # Findings that each stand for many users do not say which of them are the same people.
+        users = "at least " * (not self.is_itemised and self.findings > 1) + counted(self.users, "user")
         if self.rate is None:
-            return counted(self.users, "user")
-        return f"{counted(self.users, 'user')}, {'under 0.1%' if self.rate < 0.001 else f'{self.rate:.1%}'} of turns"
+            return users
+        return f"{users}, {'under 0.1%' if self.rate < 0.001 else f'{self.rate:.1%}'} of turns"
 
     def counts_in_words(self) -> str:
         """Such as "3 high, 10 medium findings", so that no count stands beside a severity that it is not of."""

@@ -58,6 +58,10 @@ def turn_requests(shard: Shard, rules: Rules) -> pl.DataFrame:
     return aligned(shard, rules).filter("is_main")
 
 
+def is_logged(shard: Shard, turn: int) -> bool:
+    return shard.case.info.has_rows("requests") and turn in _logged(shard, None)["key"]
+
+
 def why_no_requests(case: Case, rules: Rules) -> str | None:
     """Why a check that needs requests cannot run, if it cannot."""
     if not has_requests(case, rules):

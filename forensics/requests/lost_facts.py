@@ -79,7 +79,7 @@ def _asked_again(shard: Shard, rules: Rules, turns: pl.DataFrame) -> pl.DataFram
 def _sent_stems(shard: Shard, requests: pl.DataFrame) -> pl.Series:
     """Of everything in each logged request. A pasted one is known by the rows that it carries."""
     used = shard.case.db.frame(
-        f"SELECT key AS request, unnest(items) AS item FROM requests WHERE key IN (FROM own)",
+        "SELECT key AS request, unnest(items) AS item FROM requests WHERE key IN (FROM own)",
         own=requests.select("request"),
     )
     texts = shard.case.db.frame(

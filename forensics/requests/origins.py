@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
-from typing import ClassVar, Literal
+from typing import Literal
 
 import polars as pl
 
@@ -46,15 +46,18 @@ class Trace:
     matches), and for later replies could_see and seen_basis: whether the model could see that first row.
     """
 
-    NOT_FOUND: ClassVar[str] = (
-        "No row holds enough of these words. Try fewer of them, and the rarest: a name, a place, a number."
-    )
-
     verdict: Verdict
     matches: pl.DataFrame
     terms: list[Term]
     missing_words: list[str]  # of the phrase, in the first row
     is_loose: bool
+    is_narrowed: bool = False  # to a user, a tenant or a conversation
+
+    def not_found(self) -> str:
+        others = " Only the chosen user's rows were searched, so someone else may have said it." * self.is_narrowed
+        return (
+            f"No row holds enough of these words.{others} Try fewer of them, and the rarest: a name, a place, a number."
+        )
 
     @property
     def of_first_user(self) -> pl.DataFrame:
@@ -104,7 +107,7 @@ class Provenance:
         tolerance = 0.9 if best < _SURE else 0.8 if len(terms) <= 3 else 0.65
         matches = self._described(rows.filter(pl.col("score") >= max(_LEAST_SCORE, best * tolerance)))
         if matches.is_empty():
-            return Trace("not_found", matches, terms, [], is_loose=False)
+            return Trace("not_found", matches, terms, [], False, is_narrowed=bool(self.selection.condition()[1]))
         first = matches.row(0, named=True)
         hits = term_hits(rows_by_key(self.case, [first["key"]])["content"], terms)
         missing = [term.word for term, column in zip(terms, hits, strict=True) if not column.item()]

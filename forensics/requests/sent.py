@@ -89,6 +89,7 @@ class ModelView:
     model: str | None = None
     epoch: str | None = None
     other_requests: int = 0  # of the same turn: regenerations, tool rounds and side calls
+    hides_logged: bool = False
     doubt: str | None = None  # what to bear in mind when reading it
 
     @property
@@ -96,7 +97,8 @@ class ModelView:
         if self.basis != "recorded":
             return _SOURCES[self.basis]
         if self.request_id == CAPTURED:
-            return "Recorded: the captured prompt."
+            hidden = " It stands in place of the logged request, which shows again once it is removed."
+            return "Recorded: the captured prompt." + hidden * self.hides_logged
         others = f", the fullest of this turn's {self.other_requests + 1}" if self.other_requests else ""
         return f"Recorded: request {self.request_id}{others}."
 

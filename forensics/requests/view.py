@@ -15,6 +15,7 @@ from forensics.config.settings import Rules
 from forensics.requests.alignment import (
     aligned,
     has_requests,
+    is_logged,
     main_aligned,
     turn_requests,
     unchecked_requests,
@@ -64,6 +65,7 @@ class SentContext:
             model=request["model"],
             epoch=request["epoch"],
             other_requests=requests.height - 1,
+            hides_logged=request["request"] < 0 and is_logged(shard, turn["key"]),
             doubt=_doubt(request, lines, turn),
         )
 

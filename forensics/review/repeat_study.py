@@ -15,6 +15,7 @@ from forensics.review.findings import FindingSet, scan
 from forensics.review.rates import Change, change, paired_rates
 from forensics.text.comparing import one_sentence, shared_word_spans
 from forensics.text.embedding import open_model, semantic_warnings
+from forensics.text.templates import repeats_in_session
 from forensics.timeline.lookup import rows_by_key
 
 CAUSES = ("unseen", "seen", "unknown")
@@ -59,6 +60,12 @@ class RepeatStudy(Study):
     def by_cause(self) -> dict[str, int]:
         counts = self.repeats.query(f"SELECT {_CAUSE} AS cause, count(*) FROM findings GROUP BY cause")
         return dict.fromkeys(CAUSES, 0) | dict(counts.iter_rows())
+
+    def stock_repeat_count(self) -> int:
+        """Replies in the selection that gave a stock phrase again. Their finding may start at another user."""
+        replies, inputs = self._replies()
+        again = f"SELECT key FROM {repeats_in_session(self.case, self.rules)}"
+        return int(self.case.db.value(f"SELECT count(*) FROM {replies} AND key IN ({again})", **inputs))
 
     def story_count(self) -> int:
         return int(self.repeats.query("SELECT count(DISTINCT details ->> 'story') FROM findings").item())

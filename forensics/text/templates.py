@@ -35,6 +35,13 @@ def stock_repeats(shard: Shard, thresholds: Thresholds) -> pl.DataFrame:
     return while_stuck(shard, thresholds, rows)
 
 
+def repeats_in_session(case: Case, rules: Rules) -> str:
+    """SQL. A reply made of several stock phrases counts once, under its longest."""
+    return f"""(FROM {stock_repeats.table(case, rules.profile.thresholds)}
+        WHERE NOT {starts_session(rules.gap_s, "longest_pause_us")} AND {starts_session(rules.gap_s, "run_pause_us")}
+        QUALIFY row_number() OVER (PARTITION BY key ORDER BY length DESC, position) = 1)"""
+
+
 @case_step(
     version=TEXT_VERSION,
     reads=lambda rules: (stock_repeats.key(rules.profile.thresholds), rules.gap_s),
@@ -47,16 +54,9 @@ def repeated_templates(case: Case, rules: Rules) -> pl.DataFrame:
     """A row per phrase, at its first repeat."""
     return case.db.frame(
         f"""
-        WITH repeats AS (
-            -- A reply made of several stock phrases counts once, under its longest.
-            SELECT * FROM {stock_repeats.table(case, rules.profile.thresholds)}
-            WHERE NOT {starts_session(rules.gap_s, "longest_pause_us")}
-                AND {starts_session(rules.gap_s, "run_pause_us")}
-            QUALIFY row_number() OVER (PARTITION BY key ORDER BY length DESC, position) = 1
-        )
         SELECT min_by(key, (moment, key)) AS key, min_by(position, (moment, key)) AS position,
                list(key ORDER BY moment, key)[:{MOST_CITED}] AS message_keys,
                count(*) AS count, count(DISTINCT stream) AS streams, count(DISTINCT person) AS users
-        FROM repeats JOIN streams USING (stream) GROUP BY phrase ORDER BY 1
+        FROM {repeats_in_session(case, rules)} JOIN streams USING (stream) GROUP BY phrase ORDER BY 1
         """
     )

@@ -40,6 +40,17 @@ def test_a_policy_is_saved_with_the_gap(open_page, whitaker):
     profile = load_profile(saved_profiles()["tuned"])
     assert (profile.gap, profile.definitions["session_ledger"].window) == (3600, "ttl")
     assert page.sidebar.select_slider[0].value == 3600
+    page.query_params["view"] = "handover"
+    assert "a pause of more than 1 h" in page_text(page.run()) and page.selectbox("link_to").value == 3600
+
+
+def test_a_saved_profile_is_replaced_only_after_a_question(open_page, whitaker):
+    for gap in ("1h", "2h"):
+        page = open_page("gap_tuning", whitaker, view="policy", to=gap, gap="30m")
+        page.button("save_tuned").click().run()
+    assert load_profile(saved_profiles()["tuned"]).gap == 3600
+    page.button("overwrite_profile").click().run()
+    assert load_profile(saved_profiles()["tuned"]).gap == 7200
 
 
 def test_a_malformed_link_opens_with_a_notice(open_page, whitaker):
@@ -52,6 +63,6 @@ def test_without_times_the_page_says_what_it_needs(open_page, make_case):
     assert "has no times" in page_text(page) and not page.get("plotly_chart")
 
 
-def test_a_rejected_gap_is_not_the_one_handed_to_the_engineer(open_page, whitaker):
+def test_a_rejected_gap_is_handed_to_the_engineer_with_a_warning(open_page, whitaker):
     text = page_text(open_page("gap_tuning", whitaker, view="handover", to="1d"))
-    assert "stay at 30 minutes" in text and "a pause of more than 30 min" in text
+    assert "stay at 30 minutes" in text and "advises against it" in text and "a pause of more than 1 d" in text

@@ -69,7 +69,7 @@ def _reordered(shard: Shard, rules: Rules) -> pl.DataFrame:
     requests = faultless(shard, rules, turn_requests(shard, rules)).filter(pl.col("moved").list.len() > 0)
     sessions = once_per_session(shard, rules, requests.with_columns(pl.col("moved").list.sort(), is_sure=True))
     rows = counted_column(pl.col("moved").list.len(), "row")
-    summary = pl.format("The request carries {} in another order than they were written.", rows)
+    summary = pl.format("The request has {} of its history in another order than they were written.", rows)
     sessions = sessions.with_columns(cited=pl.col("moved").list.set_difference(pl.concat_list("key")))
     return as_findings(sessions, summary, "cited")
 
@@ -100,7 +100,7 @@ ROLE_STRIPPED = request_check(
 
 HISTORY_REORDERED = request_check(
     kind="history_reordered",
-    version=1,
+    version=2,
     title="History sent out of order",
     rank=25,
     meaning="Rows with different times reach the model in another order than they were written.",

@@ -29,7 +29,11 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     other = "exchanges" if unit == "rows" else "rows"
     cause = f": the lengths fit {counted(size, other.removesuffix('s'))}" if size and fit.longest(other) == size else ""
     declared = f", where the profile declares {counted(size, unit.removesuffix('s'))}{cause}."
-    summary = "The request carries " + length_column(pl.col("window_rows"), pl.col("window_exchanges")) + declared
+    summary = (
+        "The request's unbroken window of history holds "
+        + length_column(pl.col("window_rows"), pl.col("window_exchanges"))
+        + declared
+    )
     return as_findings(sessions, summary, rows=pl.col("window_rows"), exchanges=pl.col("window_exchanges"))
 
 
@@ -65,7 +69,7 @@ def _needs_size(case: Case, rules: Rules) -> str | None:
 
 WINDOW_MISMATCH = request_check(
     kind="window_mismatch",
-    version=1,
+    version=2,
     title="History window differs from its setting",
     severity="medium",
     rank=20,

@@ -46,7 +46,7 @@ def show_trace(analysis: Analysis, user_id: str) -> None:
     scope = analysis if everyone else analysis.changed(user=user_id, tenant=parameter("tenant"))
     found = scope.provenance.trace(phrase)
     if found.verdict == "not_found":
-        notice(found.NOT_FOUND)
+        notice(found.not_found())
         return
     verdict = Markup("<b>The {} said it first.</b> ").format(found.matches["role"][0])
     notice(

@@ -5,12 +5,12 @@ from markupsafe import Markup
 
 from forensics.analysis import Analysis
 from forensics.charts.gap_axis import READING_TONES
-from forensics.config.durations import spell_duration
+from forensics.config.durations import in_words, spell_duration
 from forensics.config.wording import counted
 from forensics.results import Change, GapStudy
 from forensics.ui.gap_tuning.pause_list import go_to_unclear
 from forensics.ui.widgets.download import download
-from forensics.ui.widgets.markup import muted, show
+from forensics.ui.widgets.markup import muted, notice, show
 
 _MEANINGS = {"continued": "continued the same conversation", "new": "began a new one", "unclear": "unclear"}
 
@@ -33,10 +33,13 @@ def show_answer(analysis: Analysis, study: GapStudy, change: Change) -> None:
         show(lead, *([_bar(change), _basis(study, change)] if change.tally.pauses else []))
 
 
-def favoured_first(change: Change) -> list[float]:
-    """The two gaps, so that a rejected one is never handed on by default."""
-    gaps_s = [change.to_s, change.from_s]
-    return gaps_s[::-1] if change.verdict.outcome == "keep" else gaps_s
+def name_the_gap(change: Change) -> None:
+    """Whatever is handed on is for the proposed gap, even one that the answer rejects."""
+    said = f"This is for the proposed gap, {in_words(change.to_s)}."
+    if change.verdict.outcome == "keep":
+        notice(f"{said} The answer above advises against it.", "warning")
+    else:
+        show(muted(said))
 
 
 def _bar(change: Change) -> Markup:

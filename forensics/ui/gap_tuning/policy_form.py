@@ -6,19 +6,17 @@ import streamlit as st
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
-from forensics.config.durations import in_words, parse_duration
-from forensics.config.errors import ForensicsError
+from forensics.config.durations import in_words, parse_duration, spell_duration
 from forensics.config.profile import Definition
 from forensics.config.profile_files import profile_toml
 from forensics.config.wording import counted
-from forensics.library import save_profile
 from forensics.results import Change, GapStudy, Policy, PolicyExample, Window
-from forensics.ui.gap_tuning.answer import favoured_first
+from forensics.ui.gap_tuning.answer import name_the_gap
 from forensics.ui.shell import linked
-from forensics.ui.shell.address import set_parameters
 from forensics.ui.widgets.bubbles import bubble
 from forensics.ui.widgets.download import download
 from forensics.ui.widgets.markup import excerpt, muted, notice, nowrap, show, table, when
+from forensics.ui.widgets.profile_saving import save_and_use
 
 _DURATIONS_S = tuple(map(parse_duration, ("5m", "15m", "30m", "1h", "2h", "4h", "8h", "1d", "7d", "30d")))
 _TITLES: dict[Window, str] = {"session": "This session only", "envelope": "Envelope", "ttl": "Time to live"}
@@ -26,8 +24,8 @@ _MOST_SURFACES = 20
 
 
 def show_policy(analysis: Analysis, study: GapStudy, change: Change) -> None:
-    gaps_s = favoured_first(change)
-    gap_s = linked.duration("Gap to keep", "keep", gaps_s, gaps_s[0], st.radio, horizontal=True)
+    gap_s = change.to_s
+    name_the_gap(change)
     surfaces = study.surfaces()
     if surfaces:
         st.caption(
@@ -46,17 +44,9 @@ def show_policy(analysis: Analysis, study: GapStudy, change: Change) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = linked.text("Name of the profile", "name", "tuned", width=220)
         profile = study.tuned_profile(name, gap_s, {kind: policy for kind, policy in chosen.items() if policy})
-        wants_saving = st.button("Save and use", type="primary")
+        # The saved gap becomes the case's, and the page goes on asking the same question.
+        save_and_use(profile, "tuned", was=spell_duration(change.from_s), to=spell_duration(gap_s))
         download("Download as TOML", lambda: profile_toml(profile), "profile.toml")
-    if wants_saving:
-        try:
-            save_profile(profile)
-        except ForensicsError as error:
-            notice(str(error), "error")
-            return
-        set_parameters(profile=name, fixes=None, gap=None, to=None, keep=None)
-        st.toast("Saved. Every page now uses this profile and its gap.")
-        st.rerun()
 
 
 def _surface(

@@ -6,10 +6,10 @@ from functools import partial
 import streamlit as st
 
 from forensics.analysis import Analysis
-from forensics.config.durations import parse_duration
+from forensics.config.durations import in_words, parse_duration
 from forensics.results import GapStudy
 from forensics.ui.shell import linked
-from forensics.ui.shell.address import set_parameters
+from forensics.ui.shell.address import parameter, set_parameters
 from forensics.ui.widgets.markup import notice
 
 _WEIGHTS = {
@@ -19,6 +19,16 @@ _WEIGHTS = {
     2.0: "Cutting is twice as bad",
     5.0: "Cutting is 5 times worse",
 }
+
+
+def as_before_saving(analysis: Analysis) -> Analysis:
+    """Once the proposed gap is saved, the page keeps the gap that it was compared with."""
+    was_s, to_s = (linked.read(name, parse_duration, None) for name in ("was", "to"))
+    if was_s and to_s == analysis.rules.gap_s != was_s and parameter("gap") is None:
+        notice(f"The case now uses {in_words(analysis.rules.gap_s)}. This page compares it with the gap before.")
+        return analysis.changed(gap=was_s)
+    set_parameters(was=None)
+    return analysis
 
 
 def ask_question(analysis: Analysis) -> tuple[GapStudy, float]:

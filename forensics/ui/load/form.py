@@ -155,6 +155,10 @@ def _load(picked: Picked, draft: Draft) -> None:
     if draft.replaces:
         close_cases()
     remember_load(case_id, export.mapping(info))
-    start_draft()
+    if unasked := [value for value in info.unknown_roles if value not in draft.later_roles]:
+        # Their rows were rejected. The export is still in hand, so an answer can bring them in.
+        draft.replaces, draft.later_roles = case_id, [*draft.later_roles, *unasked]
+    else:
+        start_draft()
     set_parameters(**opening_parameters(case_id))
     st.rerun()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from benchmarks.processes import Measured, MeasurementError, median
-from benchmarks.results import Result, cost, faster, ratio_within, seconds, under, within
+from benchmarks.results import GB, Result, cost, faster, ratio_within, seconds, under, within
 from benchmarks.workbench import Log, Workbench
 
 Rows = Iterator[tuple[str, Callable[[], Result]]]
@@ -34,6 +34,45 @@ def speed(bench: Workbench) -> Rows:
     for log in (bench.log(MEDIUM), bench.log(LARGE)):
         for command, times in (("`load`", 2), ("`scan`, first", 6), ("`scan`, another gap", 1.5), ("`compare`", 2)):
             yield f"{command}, {log.size:,} messages", partial(beside_bare_load, times, command, log)
+
+
+def llm_logs(bench: Workbench) -> Rows:
+    """Logs of apps on language models: load and scan, beside the bare load"""
+    long, whole = bench.log(250_000, "long_replies"), bench.log(20_000, "whole_history")
+
+    def both(times: float, log: Log) -> Result:
+        runs, bare = (bench.load(log), bench.command(log, "scan")), bench.bare_load(log)
+        total = sum(run.seconds for run in runs)
+        return ratio_within(times, total / bare.seconds, " + ".join(seconds(run.seconds) for run in runs), cost(bare))
+
+    def on_disk() -> Result:
+        case, sources = (
+            sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / GB
+            for folder in (bench.scanned_case(whole), bench.files(whole))
+        )
+        return Result(
+            f"{case:.2f} GB", f"{sources:.2f} GB", f"{case / sources:.0%}", "at most 20%", case <= sources / 5
+        )
+
+    def limited(log: Log) -> Result:
+        case = bench.scratch / "limited"
+        runs = [
+            bench.run("forensics", *arguments, "--memory-limit", "1GB")
+            for arguments in (("load", bench.files(log), "--case", case), ("scan", case))
+        ]
+        shutil.rmtree(case)
+        return under(1.5, max(runs, key=lambda run: run.peak_bytes))
+
+    yield f"{long.size:,} messages, replies of 2,500 characters", partial(both, 5, long)
+    yield f"{whole.size:,} requests with whole history, and their messages", partial(both, 2.5, whole)
+    yield "That case on disk, with its cache, beside its sources", on_disk
+    for title, log in {
+        "the long replies": long,
+        "the whole histories": whole,
+        "one conversation of 5,000 turns": bench.log(5000, "one_long_conversation"),
+        "one user with a million rows": bench.log(MEDIUM, "one_user"),
+    }.items():
+        yield f"Peak memory with `--memory-limit 1GB`: {title}", partial(limited, log)
 
 
 def gaps(bench: Workbench) -> Rows:
@@ -202,5 +241,6 @@ _COMMANDS: dict[str, Callable[[Workbench, Log], Measured]] = {
 }
 
 SECTIONS = {
-    section.__name__: section for section in (speed, gaps, growth, pages, sources, alternatives, shapes, limits)
+    section.__name__: section
+    for section in (speed, llm_logs, gaps, growth, pages, sources, alternatives, shapes, limits)
 }

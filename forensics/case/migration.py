@@ -49,7 +49,11 @@ def _migrate(old: Path, folder: Path, memory_limit: str | None) -> Path:
         # Format 1 ordered every stream by the ids of the whole case.
         db.rows(
             f"""INSERT INTO evidence.streams BY NAME
-            SELECT *, '{info.id_type}' AS id_type, false AS keeps_order FROM old.streams"""
+            SELECT * EXCLUDE (bytes), '{info.id_type}' AS id_type, false AS keeps_order,
+                sum(bytes) OVER (ORDER BY stream) AS end_byte, end_byte - bytes AS first_byte
+            FROM old.streams
+            JOIN (SELECT stream, coalesce(sum(strlen(content)), 0) AS bytes FROM old.messages GROUP BY 1) USING (stream)
+            ORDER BY stream"""
         )
         absent = [f'{sql} AS "{name}"' for name, sql in LOGGED.items() if name not in ("messages", "response", "model")]
         db.rows(

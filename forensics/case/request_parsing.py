@@ -1,5 +1,6 @@
 """Requests are parsed once, when a case is built. Each repeats the one before, so a message is parsed only when new."""
 
+from array import array
 from typing import Any
 
 import pyarrow as pa
@@ -32,22 +33,65 @@ LOGGED = {
 }
 
 
-def parse_requests(db: Database, rows: str | None) -> None:
+class KnownItems:
+    """The distinct messages of a load, which fill the table `parsed_items`.
+
+    A reader may hand messages in early, and leave {KEY: [their numbers]} in their place in a request.
+    """
+
+    KEY = "$repeated messages"
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._seen: set[int] = set()
+        self._waiting: list[dict[str, Any]] = []
+        self._waiting_bytes = 0
+        self._handed_in = array("q")
+        with db.cursor() as cursor:
+            cursor.from_arrow(ITEM_SCHEMA.empty_table()).create("parsed_items")
+
+    def add(self, item: Any) -> int:
+        self._handed_in.append(self._digest(item))
+        return len(self._handed_in) - 1
+
+    def digests(self, items: list[Any]) -> list[int]:
+        if self._handed_in and items and isinstance(last := items[-1], dict) and self.KEY in last:
+            return [*map(self._digest, items[:-1]), *map(self._handed_in.__getitem__, last[self.KEY])]
+        return list(map(self._digest, items))
+
+    def flush(self) -> None:
+        with self._db.cursor() as cursor:
+            cursor.from_arrow(pa.Table.from_pylist(self._waiting, ITEM_SCHEMA)).insert_into("parsed_items")
+        self._waiting, self._waiting_bytes = [], 0
+        if len(self._seen) > _MOST_REMEMBERED:
+            self._seen.clear()
+
+    def _digest(self, item: Any) -> int:
+        raw = to_json(item, inf_nan_mode="null")
+        if (digest := hash(raw)) not in self._seen:
+            self._seen.add(digest)
+            self._waiting.append(item_row(digest, raw.decode(), item))
+            self._waiting_bytes += len(raw)
+            if self._waiting_bytes > _BATCH_BYTES // 4:
+                self.flush()
+        return digest
+
+
+def parse_requests(db: Database, rows: str | None, known: KnownItems | None = None) -> None:
     """Fill `parsed_requests`, which names its messages by digest, and `parsed_items`."""
-    parser = _Parser()
+    known = known or KnownItems(db)
     with db.cursor() as reader, db.cursor() as writer:
         writer.from_arrow(_SCHEMA.empty_table()).create("parsed_requests")
-        writer.from_arrow(ITEM_SCHEMA.empty_table()).create("parsed_items")
         if rows is None:
             return
         [(total, largest)] = db.rows(f"SELECT count(*), max(strlen(messages)) FROM {rows}")
         batch_rows, done = max(1, min(_MOST_IN_BATCH, _BATCH_BYTES // (largest or 1))), 0
         for batch in reader.sql(f"SELECT seq, {', '.join(LOGGED)} FROM {rows}").to_arrow_reader(batch_rows):
             report_progress("Reading the requests", done / total)
-            parsed = [parser.request(row) for row in batch.to_pylist()]
+            parsed = [_parsed(row, known) for row in batch.to_pylist()]
             writer.from_arrow(pa.Table.from_pylist(parsed, _SCHEMA)).insert_into("parsed_requests")
-            writer.from_arrow(pa.Table.from_pylist(parser.take_items(), ITEM_SCHEMA)).insert_into("parsed_items")
             done += batch.num_rows
+    known.flush()
 
 
 def adopt_requests(db: Database, catalog: str, places: str) -> None:
@@ -73,39 +117,21 @@ def adopt_requests(db: Database, catalog: str, places: str) -> None:
         )
 
 
-class _Parser:
-    def __init__(self) -> None:
-        self._seen: set[int] = set()
-        self._items: list[dict[str, Any]] = []
-
-    def take_items(self) -> list[dict[str, Any]]:
-        items, self._items = self._items, []
-        if len(self._seen) > _MOST_REMEMBERED:
-            self._seen.clear()
-        return items
-
-    def request(self, row: dict[str, Any]) -> dict[str, Any]:
-        request, extras = _request_in(row)
-        response = Response() if row["response"] is None else parse_response(row["response"])
-        return {
-            "seq": row["seq"],
-            "digests": [self._digest(item) for item in request.items] if request else None,
-            "provider_history": bool(request and request.provider_holds_history),
-            **{name: getattr(response, name) if row[name] is None else row[name] for name in _COUNTS},
-            "model": row["model"] or (request and request.model) or response.model,
-            "reply_text": response.text,
-            "finish_reason": response.finish_reason,
-            "response_body": None if row["response"] == response.text else row["response"],
-            "unreadable": None if request else row["messages"],
-            "extras": to_json(extras, inf_nan_mode="null").decode() if extras else None,
-        }
-
-    def _digest(self, item: Any) -> int:
-        raw = to_json(item, inf_nan_mode="null")
-        if (digest := hash(raw)) not in self._seen:
-            self._seen.add(digest)
-            self._items.append(item_row(digest, raw.decode(), item))
-        return digest
+def _parsed(row: dict[str, Any], known: KnownItems) -> dict[str, Any]:
+    request, extras = _request_in(row)
+    response = Response() if row["response"] is None else parse_response(row["response"])
+    return {
+        "seq": row["seq"],
+        "digests": known.digests(request.items) if request else None,
+        "provider_history": bool(request and request.provider_holds_history),
+        **{name: getattr(response, name) if row[name] is None else row[name] for name in _COUNTS},
+        "model": row["model"] or (request and request.model) or response.model,
+        "reply_text": response.text,
+        "finish_reason": response.finish_reason,
+        "response_body": None if row["response"] == response.text else row["response"],
+        "unreadable": None if request else row["messages"],
+        "extras": to_json(extras, inf_nan_mode="null").decode() if extras else None,
+    }
 
 
 def _request_in(row: dict[str, Any]) -> tuple[Request | None, dict[str, Any]]:

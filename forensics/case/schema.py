@@ -44,6 +44,8 @@ TABLES: dict[str, dict[str, str]] = {
         "conversation_id": "VARCHAR",
         "first_key": "BIGINT",
         "end_key": "BIGINT",  # exclusive
+        "first_byte": "BIGINT",  # the text of all streams before it, by which shards are sized
+        "end_byte": "BIGINT",
         "id_type": "VARCHAR",  # 'integer', 'missing' on some or all rows, or 'random'
         "keeps_order": "BOOLEAN",  # its app reads rows by id or as one list, so equal times are no fault
     },

@@ -12,7 +12,11 @@ from forensics.case.case import Case
 from forensics.config.errors import ForensicsError
 from forensics.config.selection import EVERYTHING, Selection
 
+# At the default memory limit. Text weighs as a further row for every so many bytes.
 SHARD_ROWS = 250_000
+_BYTES_PER_ROW = 400
+_DEFAULT_LIMIT_BYTES = 2 * 10**9
+_BATCH_BYTES, _BATCH_ROWS = 2**22, 32_000
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -24,12 +28,19 @@ class Shard:
     keys: range
     streams: range
     persons: range
+    text_bytes: int
     _remembered: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A shard travels as a description, and whoever runs it opens the case."""
         case = self.case
-        return _reopened, (case.folder, case.info.evidence_id, case.memory_limit, self.keys, self.streams, self.persons)
+        place = self.keys, self.streams, self.persons, self.text_bytes
+        return _reopened, (case.folder, case.info.evidence_id, case.memory_limit, *place)
+
+    def batches(self) -> list[range]:
+        """Its keys in runs that hold a few megabytes of text."""
+        rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES * len(self.keys) // max(self.text_bytes, 1)))
+        return [self.keys[start : start + rows] for start in range(0, len(self.keys), rows)]
 
     def covers(self, column: str = "key") -> str:
         """SQL that keeps this shard's rows, by a message key, `stream` or `person`."""
@@ -77,23 +88,28 @@ def shard_of_message(case: Case, key: int) -> Shard:
 
 
 def _shards(case: Case, condition: str, **inputs: object) -> list[Shard]:
+    size = max(1, int(SHARD_ROWS * min(1, case.db.memory_limit_bytes() / _DEFAULT_LIMIT_BYTES)))
     bounds = case.db.rows(
         f"""
-        SELECT [min(first_key), max(end_key)], [min(first_stream), max(last_stream) + 1], [min(person), max(person) + 1]
+        SELECT [min(first_key), max(end_key)], [min(first_stream), max(last_stream) + 1],
+            [min(person), max(person) + 1], max(end_byte) - min(first_byte)
         FROM (
             SELECT person, min(first_key) AS first_key, max(end_key) AS end_key,
-                   min(stream) AS first_stream, max(stream) AS last_stream
+                   min(stream) AS first_stream, max(stream) AS last_stream,
+                   min(first_byte) AS first_byte, max(end_byte) AS end_byte
             FROM streams WHERE {condition} GROUP BY person
         )
-        GROUP BY first_key // {SHARD_ROWS} ORDER BY 1
+        GROUP BY (first_key + first_byte // {_BYTES_PER_ROW}) // {size} ORDER BY 1
         """,
         **inputs,
     )
-    return [Shard(case, range(*keys), range(*streams), range(*persons)) for keys, streams, persons in bounds]
+    return [
+        Shard(case, range(*keys), range(*streams), range(*persons), text) for keys, streams, persons, text in bounds
+    ]
 
 
-def _reopened(folder: Path, evidence_id: str, limit: str | None, keys: range, streams: range, persons: range) -> Shard:
-    return Shard(_opened(folder, evidence_id, limit), keys, streams, persons)
+def _reopened(folder: Path, evidence_id: str, limit: str | None, *place: Any) -> Shard:
+    return Shard(_opened(folder, evidence_id, limit), *place)
 
 
 @lru_cache(maxsize=1)

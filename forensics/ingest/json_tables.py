@@ -10,6 +10,7 @@ from forensics.ingest.fields.tables import likely_table
 from forensics.ingest.formats.json.keyed import Keyed, keyed_messages
 from forensics.ingest.formats.json.outline import InnerList, Outline
 from forensics.ingest.formats.json.records import add_columns, object_batches
+from forensics.ingest.formats.json.repeats import Repeats
 from forensics.ingest.formats.json.scanner import JSON_DECODER, JsonScanner
 from forensics.ingest.formats.limits import MAX_RECORD_BYTES
 from forensics.ingest.formats.peeking import first_records
@@ -17,6 +18,8 @@ from forensics.ingest.formats.raw_table import BATCH_ROWS, LoadContext, Origin, 
 from forensics.ingest.formats.text_window import TextFile
 from forensics.ingest.products.framework.registry import products_with, recognise
 from forensics.ingest.reshaping.nested_conversations import owner_columns
+
+_SHORTENED_BYTES = 2**23
 
 
 class JsonFile:
@@ -26,7 +29,10 @@ class JsonFile:
     def tables(self) -> list[RawTable]:
         """Rows have a column for each of their own keys, and anything deeper is JSON text."""
         if self._is_lines():
-            return [self._table(self._lines(), "line")]
+            repeats = Repeats()
+            table = self._table(repeats.shortened(self._lines()), "line")
+            table.repeats = repeats if self._path.stat().st_size > _SHORTENED_BYTES else None
+            return [table]
         whole = self._table(chunked(self._values(), len), "item")
         with self._file.window() as window:
             scanner = JsonScanner(window)

@@ -34,7 +34,8 @@ def load_case(sources: Sequence[Source], folder: Path, options: LoadOptions = DE
         before = work.attach_earlier() if options.append or options.keep_tables else None
         if before:
             options = with_earlier_choices(options, before)
-        tables, problems = _usable_tables(sources, LoadContext(options, work.scratch, work.db))
+        context = LoadContext(options, work.scratch, work.db)
+        tables, problems = _usable_tables(sources, context)
         given = {plan.table for _, plan in tables}
         earlier = Earlier(work.db, before, _carried_over(before, given, options) if before else {})
         if not tables or {"messages", "requests"}.isdisjoint([*given, *earlier.tables]):
@@ -42,7 +43,7 @@ def load_case(sources: Sequence[Source], folder: Path, options: LoadOptions = DE
             raise ForensicsError(
                 " ".join(problems[:3]) or f"There are no messages to load{held and ': ' + held}. Add an export of them."
             )
-        info = write_evidence(work, dict(enumerate(tables, len(earlier.sources))), earlier, options)
+        info = write_evidence(work, dict(enumerate(tables, len(earlier.sources))), earlier, context)
         info.warnings += [f"Not loaded: {problem}" for problem in problems]
         report_progress("Saving the case")
         work.swap_in(info)

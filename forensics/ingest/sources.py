@@ -14,6 +14,7 @@ from forensics.ingest.columns.staging import Staged, stage
 from forensics.ingest.dispatch import read_source
 from forensics.ingest.fields.names import FIELDS, TableName
 from forensics.ingest.fields.tables import chosen_columns, find_column, named_table
+from forensics.ingest.formats.peeking import first_records
 from forensics.ingest.formats.raw_table import DATA_SUFFIXES, LoadContext, RawTable
 from forensics.ingest.joins import follow_keys, has_chosen_key
 from forensics.ingest.options import LoadOptions, Source
@@ -89,6 +90,7 @@ def _read(sources: Sequence[Source], context: LoadContext, limit: int | None) ->
             tables: list[Found] = []
             try:
                 for raw in read_source(file, within):
+                    _shorten_requests(raw, within)
                     tables.append(_planned(stage(context.db, raw, next(names), limit), table, within.options))
             except OSError as error:
                 if error.errno not in _BAD_PATH:
@@ -155,6 +157,21 @@ def _files_under(folder: Path, suffixes: Sequence[str]) -> list[Path]:
         return files
     below = [path for path in paths if path.is_dir() and not path.is_symlink() and not (path / EVIDENCE_FILE).exists()]
     return [file for path in below for file in _files_under(path, suffixes)]
+
+
+def _shorten_requests(raw: RawTable, context: LoadContext) -> None:
+    """A large request log is known by its first rows, so that the rest need not be staged whole."""
+    if not raw.repeats or raw.product or raw.nested:
+        return
+    from forensics.case.request_parsing import KnownItems
+
+    rows = first_records(raw)
+    sample = {column: [cell[:2000] for row in rows if (cell := row.get(column))] for column in raw.columns}
+    plan = plan_table(raw, context.expected, sample, context.options)
+    if plan and plan.table == "requests" and not plan.missing:
+        raw.table, raw.mapping = "requests", {"messages": plan.mapping["messages"]}
+        context.known_items[:] = context.known_items or [KnownItems(context.db)]
+        raw.repeats.begin(plan.mapping["messages"], context.known_items[0])
 
 
 def _planned(staged: Staged, table: TableName | None, options: LoadOptions) -> Found:

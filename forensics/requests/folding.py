@@ -40,7 +40,8 @@ def quoted_rows(batch: Batch, containers: pl.DataFrame, dialogue: pl.DataFrame) 
     # An item cannot quote what was written after it was first sent.
     distinct = containers.group_by("stream", "item").agg(pl.col("turn").min())
     distinct = distinct.with_columns(text=_searchable(pl.lit(batch.texts["text"].gather(distinct["item"]))))
-    stored = dialogue.join(distinct, on="stream", how="semi").sort("row")
+    reach = distinct.group_by("stream").agg(pl.col("turn").max())
+    stored = dialogue.join(reach, on="stream").filter(pl.col("row") <= pl.col("turn")).sort("row")
     stored = stored.group_by("stream").agg("row", "text_id", _searchable(pl.col("content")))
     streams = {stream: columns for stream, *columns in stored.iter_rows()}
 

@@ -10,16 +10,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 4  # each holds a batch in memory
 
 
-def in_parallel(work: Callable[[int], Result], starts: Iterable[int]) -> Iterator[Result]:
+def in_parallel(work: Callable[[Part], Result], parts: Iterable[Part]) -> Iterator[Result]:
     """Results in order. NumPy and Polars release the interpreter's lock, so threads are enough."""
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
     try:
-        yield from pool.map(work, starts)
+        yield from pool.map(work, parts)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.database import sql_files
 from forensics.case.shards import Shard
 from forensics.case.steps import case_step, step
 from forensics.config.thresholds import Thresholds
@@ -18,8 +17,6 @@ from forensics.text.word_sets import HASHING, WORD_SET_COLUMNS, word_sets
 
 # Raise it when any rule of this package changes, so that every cached step and finding is dropped.
 TEXT_VERSION = 6
-
-BATCH_ROWS = 64_000
 
 
 def matching_settings(thresholds: Thresholds) -> object:
@@ -71,13 +68,17 @@ def contents(shard: Shard, keys: pl.Series) -> pl.Series:
 )
 def split_replies(shard: Shard, _: None) -> Iterator[pl.DataFrame]:
     """A reply with no sentence, such as an emoji or a block of code, has one row of length 0 that stands for it all."""
-    return in_parallel(partial(_split, shard), shard.keys[::BATCH_ROWS])
+    return in_parallel(partial(_split, shard), shard.batches())
 
 
-def reply_sentences(shard: Shard, columns: str = "* EXCLUDE (person)", where: str = "true") -> pl.DataFrame:
-    """Columns of `split_replies` in key order, with stream and nth."""
-    found = shard.case.db.frame(f"SELECT {columns} FROM {sql_files([split_replies.file(shard, None)])} WHERE {where}")
-    return found.with_columns(outline_at(shard, found["key"]).select("stream", "nth"))
+def reply_sentences(shard: Shard) -> pl.DataFrame:
+    """The columns of `split_replies` in key order, with stream and nth."""
+    return shard.once(_reply_sentences)
+
+
+def _reply_sentences(shard: Shard) -> pl.DataFrame:
+    found = split_replies(shard, None).drop("person")
+    return found.with_columns(outline(shard).select("stream", "nth")[found["key"] - shard.keys.start])
 
 
 def reply_lengths(shard: Shard, keys: pl.Series) -> pl.Series:
@@ -121,14 +122,14 @@ def _outline(shard: Shard) -> pl.DataFrame:
 
 
 def _reply_lengths(shard: Shard) -> pl.Series:
-    found = reply_sentences(shard, "key, length")
+    found = reply_sentences(shard)
     lengths = np.bincount(found["key"] - shard.keys.start, found["length"], len(shard.keys))
     return pl.Series(lengths.astype(np.int64))
 
 
-def _split(shard: Shard, start: int) -> pl.DataFrame:
+def _split(shard: Shard, keys: range) -> pl.DataFrame:
     replies = shard.messages(
-        "key, stream, content", f"role = 'assistant' AND key >= {start} AND key < {start + BATCH_ROWS}"
+        "key, stream, content", f"role = 'assistant' AND key >= {keys.start} AND key < {keys.stop}"
     )
     people = shard.case.db.frame(f"SELECT person FROM streams WHERE {shard.covers('stream')}")["person"]
     replies = replies.with_columns(person=people.gather(replies["stream"] - shard.streams.start))

@@ -106,7 +106,9 @@ def ends_as_a_question(sentence: pl.Expr) -> pl.Expr:
 
 def is_about_self(sentence: pl.Expr) -> pl.Expr:
     """For a sentence as written."""
-    return pl.when(sentence.str.contains(_ABOUT_SELF)).then(sentence).str.contains(_ABOUT_THE_SERVICE).eq_missing(False)
+    # A null would still be searched, and the second pattern is slow.
+    fits = sentence.str.contains(_ABOUT_SELF)
+    return fits & ~pl.when(fits).then(sentence).otherwise(pl.lit("")).str.contains(_ABOUT_THE_SERVICE)
 
 
 def is_farewell(text: pl.Expr) -> pl.Expr:

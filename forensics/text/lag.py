@@ -10,7 +10,7 @@ import polars as pl
 from forensics.case.shards import Shard
 from forensics.case.steps import step
 from forensics.text.arrays import Array, flattened
-from forensics.text.corpus import BATCH_ROWS, TEXT_VERSION, outline, reply_sentences, split_replies
+from forensics.text.corpus import TEXT_VERSION, outline, reply_sentences, split_replies
 from forensics.text.word_sets import is_topic_word, word_hashes
 
 # These were chosen on half of the public dialogues; see docs/accuracy.md.
@@ -66,9 +66,9 @@ def _fits(shard: Shard) -> pl.DataFrame:
     """A row per turn, with how well the message fits its `own` reply, the `previous` one and the `next`."""
     rows = outline(shard)
     turns = rows.filter(pl.col("prompt") == pl.col("key")).select("key", "stream", stream_turns=pl.len().over("stream"))
-    sentences = reply_sentences(shard, "key, words, phrase")
+    sentences = reply_sentences(shard).select("key", "words", "phrase")
     sentences = sentences.with_columns(
-        rows[sentences["key"] - shard.keys.start].select("prompt", turn=pl.col("turns") - 1)
+        rows.select("prompt", turn=pl.col("turns") - 1)[sentences["key"] - shard.keys.start]
     )
     sentences = sentences.drop_nulls("prompt")
     replies = sentences.group_by("prompt").agg(reply=pl.col("key").max(), fingerprint=(pl.col("phrase") // 65536).sum())
@@ -95,8 +95,8 @@ def _topic_words(shard: Shard, is_wanted: Array) -> Array:
     """The turn's number in the shard, above a word's hash, for each topic word of the wanted turns. Sorted."""
     found: list[Array] = [np.zeros(0, np.uint64)]
     done = 0
-    for start in shard.keys[::BATCH_ROWS]:
-        texts = shard.messages("content", f"role = 'user' AND key >= {start} AND key < {start + BATCH_ROWS}")["content"]
+    for keys in shard.batches():
+        texts = shard.messages("content", f"role = 'user' AND key >= {keys.start} AND key < {keys.stop}")["content"]
         numbers = np.flatnonzero(is_wanted[done : done + len(texts)])
         words, sizes = word_hashes(texts.gather(numbers))
         found.append((np.repeat((numbers + done).astype(np.uint64) * _TURN, sizes) | words)[is_topic_word(words)])

@@ -74,7 +74,7 @@ def routine_questions(case: Case, users: int) -> pl.DataFrame:
 
 def _asked_before(shard: Shard, rules: Rules) -> pl.DataFrame:
     thresholds = rules.profile.thresholds
-    questions = reply_sentences(shard, where=f"is_question AND length >= {_FEWEST_WORDS}")
+    questions = reply_sentences(shard).filter("is_question", pl.col("length") >= _FEWEST_WORDS)
     match, _ = nearest_earlier(questions, _SIMILAR_WORDS, _LOOKBACK_REPLIES)
     found = _pairs(shard, questions, np.flatnonzero(match != NO_MATCH), match[match != NO_MATCH], "words")
     found = found.filter(pl.col("topic") == pl.col("old_topic"))

@@ -52,7 +52,7 @@ def ranked_repeats(shard: Shard, rules: Rules) -> pl.DataFrame:
 def repeat_traits(shard: Shard, rules: Rules) -> list[pl.DataFrame]:
     """A row for each of `repeated_sentences`."""
     matches = repeated_sentences(shard, rules).select("key", "position", "earlier")
-    sentences = reply_sentences(shard, "key, position, length").join(matches, on="key", how="semi")
+    sentences = reply_sentences(shard).select("key", "position", "length").join(matches, on="key", how="semi")
     sentences = sentences.join(matches, on=["key", "position"], how="left").sort("key", "position")
     fresh_words = (pl.col("length") * pl.col("earlier").is_null()).cum_sum().over("key")
     sentences = sentences.select("key", "position", "length", opens_reply=fresh_words <= _INTERJECTION_WORDS)

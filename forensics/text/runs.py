@@ -45,7 +45,7 @@ def while_stuck(shard: Shard, thresholds: Thresholds, sentences: pl.DataFrame) -
 def _sent_again(shard: Shard) -> pl.DataFrame:
     same = (pl.col("phrase") == pl.col("phrase").shift()) & (pl.col("stream") == pl.col("stream").shift())
     earlier, is_last = pl.col("earlier"), pl.col("position").shift(-1, fill_value=0) == 0
-    found = reply_sentences(shard, "key, position, length, phrase")
+    found = reply_sentences(shard).select("key", "position", "length", "phrase", "stream")
     return (
         found.with_columns(reply_length=reply_lengths(shard, found["key"]), is_last=is_last)
         .filter(pl.col("phrase").is_duplicated())

@@ -69,8 +69,11 @@ class _Pieces:
 
     def __init__(self, texts: pl.Series) -> None:
         pieces, self.pieces_in_text = flattened(texts.str.split(" "))
-        encoded = pieces.to_arrow().dictionary_encode()
-        self.distinct, self.piece = pl.Series(encoded.dictionary), encoded.indices.to_numpy()
+        encoded = pieces.hash().to_arrow().dictionary_encode()  # quicker than encoding the texts themselves
+        self.piece = encoded.indices.to_numpy().astype(np.intp)
+        places = np.empty(len(encoded.dictionary), np.uint32)
+        places[self.piece] = np.arange(len(pieces), dtype=np.uint32)
+        self.distinct = pieces.gather(places)
         self.words, self.words_in_distinct = flattened(word_lists(self.distinct))
 
     def totals(self, per_distinct: Array) -> Array:

@@ -14,6 +14,9 @@ from forensics.ingest.options import LoadOptions
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from forensics.case.request_parsing import KnownItems
+    from forensics.ingest.formats.json.repeats import Repeats
+
 Item = TypeVar("Item")
 Record = Mapping[str, str | None]
 
@@ -38,6 +41,7 @@ class LoadContext:
     scratch: Path
     db: Database
     expected: TableName | None = None  # what the person said that the source holds, as with --ledger
+    known_items: list["KnownItems"] = field(default_factory=list)  # one, once a reader has handed messages in
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ class RawTable:
     # A column to the table and key that it is declared to refer to. Known once the rows have been read.
     foreign_keys: dict[str, tuple[str, str]] = field(default_factory=dict)
     joins: dict[str, str] = field(default_factory=dict)  # the columns that were followed, each to its TABLE.KEY
+    repeats: "Repeats | None" = None  # of a reader that can take repeated messages out of a request log
     beside: list["RawTable"] = field(default_factory=list)  # the load's other files, to which a column may refer
     table_choices: list[str] = field(default_factory=list)  # the tables or sheets of its source
     # Every table of its database or dump, by name. Each call gives a copy that has not been read.

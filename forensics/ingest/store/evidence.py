@@ -9,7 +9,7 @@ from forensics.ingest.columns.mapping import Plan
 from forensics.ingest.columns.staging import Staged
 from forensics.ingest.earlier import Earlier
 from forensics.ingest.fields.names import FIELDS, OPTIONAL_MESSAGE_FIELDS, TableName
-from forensics.ingest.options import LoadOptions
+from forensics.ingest.formats.raw_table import LoadContext
 from forensics.ingest.store.message_rows import message_rows
 from forensics.ingest.store.messages import write_messages
 from forensics.ingest.store.provenance import Provenance
@@ -27,14 +27,14 @@ _UNTIMED = (
 )
 
 
-def write_evidence(work: Building, tables: Tables, earlier: Earlier, options: LoadOptions) -> CaseInfo:
-    db, provenance = work.db, Provenance(list(tables.values()))
+def write_evidence(work: Building, tables: Tables, earlier: Earlier, context: LoadContext) -> CaseInfo:
+    db, options, provenance = work.db, context.options, Provenance(list(tables.values()))
     of_messages = {source: staged for source, (staged, plan) in tables.items() if plan.table == "messages"}
     unmapped = (name for source in of_messages for name in tables[source][1].unmapped)
     extras = list(dict.fromkeys([*earlier.extra_columns, *unmapped]))
     work.create_tables(len(extras))
     earlier.copy_rejected()
-    row_counts = [counts for name in FIELDS if (counts := _typed(name, tables, earlier, extras, options))]
+    row_counts = [counts for name in FIELDS if (counts := _typed(name, tables, earlier, extras, context))]
     warnings = [warning for staged, _ in tables.values() for warning in staged.raw.warnings + staged.warnings]
 
     mappings = [(each.table, each.mapping) for each in earlier.sources]
@@ -92,10 +92,10 @@ def write_evidence(work: Building, tables: Tables, earlier: Earlier, options: Lo
 
 
 def _typed(
-    table: TableName, tables: Tables, earlier: Earlier, extras: list[str], options: LoadOptions
+    table: TableName, tables: Tables, earlier: Earlier, extras: list[str], context: LoadContext
 ) -> RowCounts | None:
     """Make `typed_messages`, `typed_ledger` or the like, from every source of that table, if it has any."""
-    db, name = earlier.db, f"typed_{table}"
+    db, name, options = earlier.db, f"typed_{table}", context.options
     counts = RowCounts(db, table, options.strict, first_source=len(earlier.sources))
     queries = []
     for done, (source, (staged, plan)) in enumerate(tables.items()):
@@ -123,7 +123,7 @@ def _typed(
     if table == "requests":
         from forensics.ingest.store.logged import read_requests
 
-        read_requests(counts, has_new=has_new, has_earlier=before is not None)
+        read_requests(counts, *context.known_items, has_new=has_new, has_earlier=before is not None)
     return counts
 
 

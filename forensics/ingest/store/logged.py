@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from forensics.case.database import Database
-from forensics.case.request_parsing import adopt_requests, parse_requests
+from forensics.case.request_parsing import KnownItems, adopt_requests, parse_requests
 from forensics.chat.pasted import transcript
 from forensics.chat.response import parse_response
 from forensics.ingest.store.copies import without_copies
@@ -46,10 +46,10 @@ class Dialogue(NamedTuple):
     reply: Line | None
 
 
-def read_requests(counts: RowCounts, *, has_new: bool, has_earlier: bool) -> None:
+def read_requests(counts: RowCounts, known: KnownItems | None = None, *, has_new: bool, has_earlier: bool) -> None:
     """From the view `typed_requests`, make the table `logged_requests`, which `parsed_requests` completes by `seq`."""
     db = counts.db
-    parse_requests(db, f"(FROM typed_requests WHERE source >= {counts.first_source})" if has_new else None)
+    parse_requests(db, f"(FROM typed_requests WHERE source >= {counts.first_source})" if has_new else None, known)
     if has_earlier:
         adopt_requests(db, "earlier", "earlier_requests_places")
     db.rows(

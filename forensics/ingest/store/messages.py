@@ -98,11 +98,13 @@ def _write_streams(db: Database, rows: str, key: list[str]) -> None:
             (sum(is_new_person::INTEGER) OVER so_far - 1)::INTEGER AS person,
             tenant_id, user_id, conversation_id,
             (sum(size) OVER so_far - size)::BIGINT AS first_key, (sum(size) OVER so_far)::BIGINT AS end_key,
+            (sum(bytes) OVER so_far - bytes)::BIGINT AS first_byte, (sum(bytes) OVER so_far)::BIGINT AS end_byte,
             id_type, keeps_order, has_ids, has_plain_ids
         FROM (
             SELECT *, {is_new_person} AS is_new_person FROM (
-                SELECT user_id, {tenant}, {conversation}, count(*) AS size, {ID_SUMMARY} FROM {rows} WHERE active
-                GROUP BY {", ".join(key)} ORDER BY {", ".join(key)}
+                SELECT user_id, {tenant}, {conversation}, count(*) AS size, {ID_SUMMARY},
+                    coalesce(sum(strlen(content)), 0) AS bytes
+                FROM {rows} WHERE active                 GROUP BY {", ".join(key)} ORDER BY {", ".join(key)}
             )
         ) WINDOW so_far AS (ROWS UNBOUNDED PRECEDING);
         INSERT INTO evidence.streams SELECT {", ".join(TABLES["streams"])} FROM stream_list

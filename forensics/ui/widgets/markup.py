@@ -133,7 +133,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
         for header, is_number in zip(headers, numeric, strict=True)
     )
     body = Markup("").join(Markup("<tr>{}</tr>").format(Markup("").join(map(cell, row))) for row in rows)
-    return Markup("<table class='cf-table'><thead><tr>{}</tr></thead><tbody>{}</tbody></table>").format(head, body)
+    whole = Markup("<table class='cf-table'><thead><tr>{}</tr></thead><tbody>{}</tbody></table>").format(head, body)
+    return Markup("<div style='overflow-x:auto'>{}</div>").format(whole)  # a phone scrolls it sideways
 
 
 def zone() -> str:

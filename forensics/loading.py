@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from forensics import library
 from forensics.case.case import Case, is_case
+from forensics.case.cluster import cluster_in_use
+from forensics.case.cluster import on_cluster as on_cluster  # for the commands
 from forensics.case.info import CaseInfo
 from forensics.case.scratch import Scratch
 from forensics.config.errors import ForensicsError
@@ -62,6 +64,10 @@ class Export:
         from forensics.ingest.load import load_case
 
         with self._on_disk() as (sources, options):
+            if cluster := cluster_in_use():
+                from forensics.ingest.cluster_load import load_on_cluster
+
+                return load_on_cluster(cluster, sources, folder, options)
             return load_case(sources, folder, options)
 
     def is_case(self) -> bool:

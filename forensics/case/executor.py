@@ -1,13 +1,22 @@
-"""The one loop over shards. DuckDB, Polars and NumPy release the interpreter's lock, so threads are enough."""
+"""The one loop over shards. DuckDB, Polars and NumPy release the interpreter's lock, so threads are enough.
 
-from collections import deque
+With a cluster in use, the same work goes to its workers.
+"""
+
+import pickle
+from collections import Counter, deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from forensics.case.case import Case
+from forensics.case.cluster import Cluster, cluster_in_use
 from forensics.case.shards import Shard, shards_of
+from forensics.config.errors import ForensicsError
 from forensics.config.progress import listening, report_progress
 from forensics.config.selection import EVERYTHING, Selection
 
@@ -16,10 +25,34 @@ Result = TypeVar("Result")
 # Each holds a shard in memory, and the libraries spread their own work over any further cores.
 _THREADS = 2
 _POLL_S = 0.25
+_MOST_BUILDS = 3
 
 
 class _Abandoned(BaseException):
     """Ends a thread's work at its next report of progress, past any handler of crashes."""
+
+
+class _Unbuilt(BaseException):
+    """A worker met a fact about the whole case that nobody has worked out. It is done once, and not by every worker."""
+
+    def __init__(self, build: Callable[[Case], object]) -> None:
+        self.build = build
+
+
+# On a worker: the one case-wide result that its task may build, or an empty path.
+_may_build: ContextVar[Path | None] = ContextVar("may_build", default=None)
+
+
+def leave_to_the_cluster(build: Callable[[Case], object], result: Path | None = None) -> None:
+    """On a worker, ends a task that needs a case-wide result, so that `build` is run first."""
+    if _may_build.get() not in (None, result):
+        raise _Unbuilt(build)
+
+
+def build_on_a_worker(case: Case, step: str, build: Callable[[Case], object], result: Path) -> None:
+    """Does nothing without a cluster."""
+    if cluster := cluster_in_use():
+        list(_on_workers(cluster, step, partial(_of_case, build), shards_of(case)[:1], result))
 
 
 def map_shards(
@@ -30,6 +63,9 @@ def map_shards(
     `work` is a module's function or a partial of one, so that it could be sent to another process.
     """
     shards = deque(shards_of(case, selection))
+    if cluster := cluster_in_use():
+        yield from _on_workers(cluster, step, work, list(shards))
+        return
     total, abandoned = len(shards), Event()
     if total == 1:
         report_progress(step)
@@ -61,3 +97,43 @@ def map_shards(
         finally:
             abandoned.set()
             pool.shutdown(cancel_futures=True)
+
+
+def _on_workers(
+    cluster: Cluster, step: str, work: Callable[[Shard], Result], shards: list[Shard], may_build: Path = Path()
+) -> Generator[Result]:
+    """The first shard goes alone, and so meets most of what must be built before any can finish."""
+
+    def submit(shard: Shard) -> Any:
+        cluster.require_paths([shard.case.evidence_file])
+        return cluster.submit(partial(_attempt, work, shard, may_build))
+
+    futures: deque[Any] = deque(map(submit, shards[:1]))
+    for done, shard in enumerate(shards):
+        result, build = cluster.result(futures.popleft(), step, done / len(shards))
+        built = Counter[bytes]()
+        while build:
+            built[pickle.dumps(build)] += 1
+            if max(built.values()) > _MOST_BUILDS:
+                raise ForensicsError(
+                    f"One worker cannot see what another wrote in {shard.case.folder}. Use storage on which a new "
+                    "file shows on every machine at once, such as NFS mounted with lookupcache=positive."
+                )
+            build(shard.case)
+            result, build = cluster.result(submit(shard), step, done / len(shards))
+        futures += map(submit, shards[1:] if done == 0 else ())
+        yield result
+
+
+def _attempt(work: Callable[[Shard], Result], shard: Shard, may_build: Path) -> tuple[Result | None, Any]:
+    token = _may_build.set(may_build)
+    try:
+        return work(shard), None
+    except _Unbuilt as unbuilt:
+        return None, unbuilt.build
+    finally:
+        _may_build.reset(token)
+
+
+def _of_case(build: Callable[[Case], object], shard: Shard) -> None:
+    build(shard.case)

@@ -16,7 +16,7 @@ import polars as pl
 from forensics.case.cache import is_whole
 from forensics.case.case import Case
 from forensics.case.database import sql_files
-from forensics.case.executor import map_shards
+from forensics.case.executor import build_on_a_worker, leave_to_the_cluster, map_shards
 from forensics.case.shards import Shard, shards_of
 from forensics.config.progress import logged_step, report_progress
 from forensics.config.selection import EVERYTHING, Selection
@@ -73,6 +73,7 @@ class Step(_Declared[Shard, Given]):
         """SQL for the results of all shards that hold selected users, in key order."""
         paths = [self._path(shard, given) for shard in shards_of(case, selection)]
         if not all(map(is_whole, paths)):
+            leave_to_the_cluster(partial(self.table, given=given, selection=selection))
             with case.cache.sole_builder(paths[0].with_suffix(".all")):
                 list(map_shards(case, self.doing, partial(self.file, given=given), selection))
         return sql_files(paths)
@@ -88,17 +89,21 @@ class CaseStep(_Declared[Case, Given]):
     """A fact about the whole case: a reduce over the `table` of a step, or one query on the evidence."""
 
     def __call__(self, case: Case, given: Given) -> pl.DataFrame:
-        return case.cache.read(self._path(case, given), partial(self._computed, case, given))
+        return case.cache.read(self._placed(case, given), partial(self._computed, case, given))
 
     def table(self, case: Case, given: Given) -> str:
-        return sql_files([case.cache.built(self._path(case, given), partial(self._computed, case, given))])
+        return sql_files([case.cache.built(self._placed(case, given), partial(self._computed, case, given))])
 
     def rows(self, shard: Shard, given: Given, column: str = "key") -> pl.DataFrame:
         """The shard's rows, by `key`, `stream` or `person`. It is quick when the result is sorted by that column."""
         return shard.case.db.frame(f"FROM {self.table(shard.case, given)} WHERE {shard.covers(column)}")
 
-    def _path(self, case: Case, given: Given) -> Path:
-        return case.cache.path(self.name, self.version, self.reads(given))
+    def _placed(self, case: Case, given: Given) -> Path:
+        """Where its result lies. A cluster that is in use has built it by now."""
+        if not is_whole(path := case.cache.path(self.name, self.version, self.reads(given))):
+            leave_to_the_cluster(build := partial(self.table, given=given), path)
+            build_on_a_worker(case, self.doing, build, path)
+        return path
 
 
 def _all_of_it(given: object) -> object:

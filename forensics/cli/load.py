@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from forensics import LoadOptions
-from forensics.cli.options import Output, shared_options
+from forensics.cli.options import Cluster, Output, shared_options
 from forensics.cli.terminal import emit, table, warn
 
 if TYPE_CHECKING:
@@ -23,14 +23,16 @@ def load(
     append: Annotated[bool, Option("--append", help="Add to the case. Rows that it has count once.")] = False,
     name: Annotated[str | None, Option(metavar="TEXT", help="What to call the case.")] = None,
     save_mapping: Annotated[Path | None, Option(metavar="FILE", help="Save the mapping, for --mapping.")] = None,
+    cluster: Cluster = None,
     format: Literal["table", "json"] = "table",
     output: Output = None,
 ) -> None:
     """Build a case, and report the mapping and the counts."""
-    from forensics.loading import Export
+    from forensics.loading import Export, on_cluster
 
     export = Export(sources or (), replace(options, name=name, append=append))
-    info = export.load(case)
+    with on_cluster(cluster):
+        info = export.load(case)
     for warning in info.warnings:
         warn(warning)
     if save_mapping:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from forensics.config.settings import Settings
 
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write the result to a file.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 FILTERS = ("user", "tenant", "conversation", "since", "until")
 CHECK_OPTIONS = ("as_fetched", "semantic", "semantic_model")
 

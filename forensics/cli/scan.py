@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
-from forensics.cli.options import Output, shared_options
+from forensics.cli.options import Cluster, Output, shared_options
 from forensics.cli.scan_table import scan_table
 from forensics.cli.terminal import destination, emit, warn
 from forensics.config.errors import CrashedCheckError, ForensicsError
@@ -37,23 +37,27 @@ def scan(
     redact: Annotated[bool, Option("--redact", help="Leave out all text, and use pseudonyms for ids.")] = False,
     include_dismissed: Annotated[bool, Option("--include-dismissed", help="Also list dismissed findings.")] = False,
     limit: Annotated[int, Option(min=0, max=1000, help="Examples of each problem.")] = 3,
+    cluster: Cluster = None,
 ) -> None:
     """Run every check, and list or export the problems and their findings."""
+    from forensics.loading import on_cluster
+
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise ForensicsError("Parquet is not text. Name a file with -o findings.parquet.")
     if unknown := [kind for kind in require or () if kind not in analysis.kinds]:
         raise ForensicsError(f"No check is named {unknown[0]!r}. The kinds are: {', '.join(sorted(analysis.kinds))}.")
     earlier = analysis.exporter.baseline(baseline) if baseline else None
-    findings = earlier.applied_to(analysis.scan()) if earlier else analysis.scan()
-    if severity in ("high", "medium"):
-        findings = findings.at_least(severity)
-    listed = findings.including_dismissed() if include_dismissed else findings
-    digest = analysis.exporter.digest(listed, redact=redact, examples=limit)
-    if format == "table":
-        emit(scan_table(digest, with_low=severity == "low"), output)
-    else:
-        with destination(output, is_text=format != "parquet") as out:
-            analysis.exporter.write(digest, format, out)
+    with on_cluster(cluster):
+        findings = earlier.applied_to(analysis.scan()) if earlier else analysis.scan()
+        if severity in ("high", "medium"):
+            findings = findings.at_least(severity)
+        listed = findings.including_dismissed() if include_dismissed else findings
+        digest = analysis.exporter.digest(listed, redact=redact, examples=limit)
+        if format == "table":
+            emit(scan_table(digest, with_low=severity == "low"), output)
+        else:
+            with destination(output, is_text=format != "parquet") as out:
+                analysis.exporter.write(digest, format, out)
 
     of_baseline = earlier.warnings(digest.header["settings"]) if earlier else []
     for warning in (*analysis.exporter.warnings(redact=redact), *of_baseline):

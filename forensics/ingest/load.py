@@ -16,13 +16,15 @@ from forensics.ingest.columns.staging import Staged
 from forensics.ingest.earlier import Earlier, with_earlier_choices
 from forensics.ingest.fields.names import TableName
 from forensics.ingest.fields.tables import chosen_columns
-from forensics.ingest.formats.raw_table import LoadContext
+from forensics.ingest.formats.raw_table import LoadContext, ReadAhead
 from forensics.ingest.options import DEFAULT_OPTIONS, LoadOptions, Source
 from forensics.ingest.sources import Found, find_tables, unmatched_choices
 from forensics.ingest.store.evidence import write_evidence
 
 
-def load_case(sources: Sequence[Source], folder: Path, options: LoadOptions = DEFAULT_OPTIONS) -> CaseInfo:
+def load_case(
+    sources: Sequence[Source], folder: Path, options: LoadOptions = DEFAULT_OPTIONS, read_ahead: ReadAhead | None = None
+) -> CaseInfo:
     """Build the case in `folder`, replace its evidence, or add to it. Verdicts stay, and a failure changes nothing."""
     check_options(options)
     folder = Path(folder)
@@ -34,7 +36,7 @@ def load_case(sources: Sequence[Source], folder: Path, options: LoadOptions = DE
         before = work.attach_earlier() if options.append or options.keep_tables else None
         if before:
             options = with_earlier_choices(options, before)
-        context = LoadContext(options, work.scratch, work.db)
+        context = LoadContext(options, work.scratch, work.db, read_ahead=read_ahead or {})
         tables, problems = _usable_tables(sources, context)
         given = {plan.table for _, plan in tables}
         earlier = Earlier(work.db, before, _carried_over(before, given, options) if before else {})

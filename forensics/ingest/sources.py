@@ -76,21 +76,31 @@ def _joined(tables: list[Found], context: LoadContext) -> list[Found]:
     return [found for found in tables if all(found.staged is not other for other in used)]
 
 
+def named_sources(sources: Sequence[Source], options: LoadOptions) -> list[tuple[Source, TableName | None]]:
+    """Each with the table that it was said to hold."""
+    return [
+        *((source, None) for source in sources),
+        *((each, name) for name in FIELDS for each in getattr(options, name)),
+    ]
+
+
+def context_for(context: LoadContext, table: TableName | None) -> LoadContext:
+    """--table and --query are about the messages' source."""
+    return (
+        replace(context, options=replace(context.options, table=None, query=None), expected=table) if table else context
+    )
+
+
 def _read(sources: Sequence[Source], context: LoadContext, limit: int | None) -> Iterator[Found]:
-    options = context.options
-    names = (f"raw_{number}" for number in count())
-    named: list[tuple[Source, TableName | None]] = [(source, None) for source in sources]
-    named += [(source, side) for side in FIELDS if side != "messages" for source in getattr(options, side)]
-    for source, table in named:
-        within = (
-            replace(context, options=replace(options, table=None, query=None), expected=table) if table else context
-        )
+    options, names = context.options, (f"staged_{number}" for number in count())
+    for source, table in named_sources(sources, options):
+        within = context_for(context, table)
         files = files_of(source)
         for file in files:
             tables: list[Found] = []
             try:
-                for raw in read_source(file, within):
-                    _shorten_requests(raw, within)
+                for raw in context.read_ahead.get((file, table)) or read_source(file, within):
+                    shorten_requests(raw, within)
                     tables.append(_planned(stage(context.db, raw, next(names), limit), table, within.options))
             except OSError as error:
                 if error.errno not in _BAD_PATH:
@@ -159,19 +169,21 @@ def _files_under(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     return [file for path in below for file in _files_under(path, suffixes)]
 
 
-def _shorten_requests(raw: RawTable, context: LoadContext) -> None:
+def shorten_requests(raw: RawTable, context: LoadContext) -> bool:
     """A large request log is known by its first rows, so that the rest need not be staged whole."""
     if not raw.repeats or raw.product or raw.nested:
-        return
+        return False
     from forensics.case.request_parsing import KnownItems
 
     rows = first_records(raw)
     sample = {column: [cell[:2000] for row in rows if (cell := row.get(column))] for column in raw.columns}
     plan = plan_table(raw, context.expected, sample, context.options)
-    if plan and plan.table == "requests" and not plan.missing:
-        raw.table, raw.mapping = "requests", {"messages": plan.mapping["messages"]}
-        context.known_items[:] = context.known_items or [KnownItems(context.db)]
-        raw.repeats.begin(plan.mapping["messages"], context.known_items[0])
+    if not plan or plan.table != "requests" or plan.missing:
+        return False
+    raw.table, raw.mapping = "requests", {"messages": plan.mapping["messages"]}
+    context.known_items[:] = context.known_items or [KnownItems(context.db)]
+    raw.repeats.begin(plan.mapping["messages"], context.known_items[0])
+    return True
 
 
 def _planned(staged: Staged, table: TableName | None, options: LoadOptions) -> Found:

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from forensics.case.database import Database
 from forensics.ingest.fields.names import TableName
@@ -42,6 +42,7 @@ class LoadContext:
     db: Database
     expected: TableName | None = None  # what the person said that the source holds, as with --ledger
     known_items: list["KnownItems"] = field(default_factory=list)  # one, once a reader has handed messages in
+    read_ahead: "ReadAhead" = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,10 @@ class RawTable:
         for batch in self.batches:
             for record in batch.to_pylist():
                 yield record.pop(ROW), record
+
+
+# The tables of files that a cluster has read, by path and by the table that the file was said to hold.
+ReadAhead = Mapping[tuple[Any, TableName | None], list[RawTable]]
 
 
 def chunked(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:

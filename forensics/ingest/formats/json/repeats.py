@@ -60,7 +60,7 @@ class Repeats:
             return line
 
     def _history(self, line: str, start: int, known: KnownItems) -> tuple[str, int]:
-        """The numbers of the messages from `start` on, and where they end. Most often an earlier line had all but two."""
+        """The numbers of the messages from `start` on, and where they end. Often an earlier line had most."""
         opening, at, numbers = line[start : start + _OPENING_CHARS], start, []
         text, listed = self._histories.get(opening, ("", ""))
         if text and line.startswith(text, start):

@@ -16,6 +16,8 @@ Rows = Iterator[tuple[str, Callable[[], Result]]]
 SMALL, MEDIUM, LARGE = 100_000, 1_000_000, 10_000_000
 _GROWTH = 12
 _PEAK_GB = 4
+# About 2 s and 4.5 s where the bare load takes 20 s.
+_GAP_TUNING_TIMES, _TRACE_TIMES = 0.1, 0.225
 _SHAPES = {
     "one_user": ("One user", MEDIUM),
     "lone_users": ("A user per message", MEDIUM),
@@ -103,7 +105,7 @@ def growth(bench: Workbench) -> Rows:
 
 def pages(bench: Workbench) -> Rows:
     """Pages of a scanned case"""
-    small, large = bench.log(SMALL), bench.log(LARGE)
+    small, medium, large = map(bench.log, (SMALL, MEDIUM, LARGE))
 
     def visits(what: str, log: Log) -> Measured:
         return bench.once((what, log), lambda: bench.run("benchmarks.inside.pages", what, bench.scanned_case(log)))
@@ -120,6 +122,25 @@ def pages(bench: Workbench) -> Rows:
         yield f"One user's {page.title()} page, {large.size:,} against {small.size:,}", partial(one_user, page)
     yield f"Every page in one process, {large.size:,} messages", lambda: under(_PEAK_GB, visits("every", large))
     yield "The slowest first visit among them", slowest
+
+    def explained() -> Result:
+        output = bench.run("benchmarks.inside.explain", bench.scanned_case(medium)).output
+        usual, longest = map(float, output.split())
+        figure = f"{usual / bench.bare_load(medium).seconds:.2f}×"
+        return Result(
+            f"{seconds(usual)}, at most {seconds(longest)}", cost(bench.bare_load(medium)), figure, "1 s", longest < 1
+        )
+
+    def gap_tuning() -> Result:
+        taken, bare = json.loads(visits("every", large).output)["gap_tuning"], bench.bare_load(large)
+        return ratio_within(_GAP_TUNING_TIMES, taken / bare.seconds, seconds(taken), cost(bare))
+
+    def traced() -> Result:
+        return within(_TRACE_TIMES, _COMMANDS["`trace`"](bench, large), bench.bare_load(large))
+
+    yield f"An explanation, {medium.size:,} messages, beside the bare load", explained
+    yield f"First visit to Gap tuning, {large.size:,} messages, beside the bare load", gap_tuning
+    yield f"`trace`, {large.size:,} messages, beside the bare load", traced
 
 
 def shapes(bench: Workbench) -> Rows:

@@ -117,7 +117,7 @@ class JsonFile:
         with self._file.window() as window:
             while window.extend():
                 *lines, rest = window.text.split("\n")
-                window.position = len(window.text) - len(rest)
+                window.pass_lines(len(lines), len(window.text) - len(rest))
                 yield from (lines[first : first + BATCH_ROWS] for first in range(0, len(lines), BATCH_ROWS))
             if last := window.text[window.position :]:
                 yield [last]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from statistics import median
 from typing import Literal
 
@@ -36,6 +37,9 @@ _SURE = 0.45
 _LEAST_SCORE = 0.25
 _ORIGIN_LOOKBACK_ROWS = 20_000
 _MOST_ORIGINS = 6
+_SAMPLED_ROWS, _FEWEST_SAMPLES = 100_000, 5
+_RARE_SHARE = 0.4
+_SPOKEN = "role IN ('user', 'assistant')"
 
 
 @dataclass(frozen=True)
@@ -98,14 +102,17 @@ class Provenance:
         if not phrase.strip():
             raise ForensicsError("The phrase is empty. Give a few words of the detail, exact or from memory.")
         terms = terms_of(phrase)
-        candidates, weights = self._candidates(phrase, terms)
         span = sentences(pl.Series([phrase])).height + 1
-        score = partial(_best_passages, candidates=candidates, terms=terms, weights=weights, span=span)
-        rows = self._over_shards("Reading the closest rows", score)
-        best = max(rows["score"].top_k(1), default=0.0)
-        # The fewer the words, the more one that is missing matters: a chess club is not a trampoline club.
-        tolerance = 0.9 if best < _SURE else 0.8 if len(terms) <= 3 else 0.65
-        matches = self._described(rows.filter(pl.col("score") >= max(_LEAST_SCORE, best * tolerance)))
+        for is_quick in (True, False):
+            candidates, weights, unread = self._candidates(phrase, terms, is_quick=is_quick)
+            score = partial(_best_passages, candidates=candidates, terms=terms, weights=weights, span=span)
+            rows = self._over_shards("Reading the closest rows", score)
+            best = max(rows["score"].top_k(1), default=0.0)
+            # The fewer the words, the more one that is missing matters: a chess club is not a trampoline club.
+            least = max(_LEAST_SCORE, best * (0.9 if best < _SURE else 0.8 if len(terms) <= 3 else 0.65))
+            if unread < least:
+                break
+        matches = self._described(rows.filter(pl.col("score") >= least))
         if matches.is_empty():
             return Trace("not_found", matches, terms, [], False, is_narrowed=bool(self.selection.condition()[1]))
         first = matches.row(0, named=True)
@@ -149,18 +156,30 @@ class Provenance:
     def _over_shards(self, doing: str, work: partial[pl.DataFrame]) -> pl.DataFrame:
         return pl.concat(map_shards(self.case, doing, work, self.selection))
 
-    def _candidates(self, phrase: str, terms: list[Term]) -> tuple[pl.DataFrame, list[float]]:
-        """key, exact and score (of the whole row, so at least its best passage's), and the terms' weights."""
-        search = partial(_search, selection=self.selection, terms=terms, exact=exact_term(phrase))
+    def _candidates(self, phrase: str, terms: list[Term], *, is_quick: bool) -> tuple[pl.DataFrame, list[float], float]:
+        """key, exact and score (of the whole row, so at least its best passage's); the terms' weights; and the most
+        that a row could score which was not read. A quick search of a large case reads only rows with a rare term.
+        """
+        sampled = self._sampled_counts(terms) if is_quick else None
+        rare = _rarest(_weights(*sampled)) if sampled else []
+        stems = [terms[place].stem or "" for place in rare]
+        search = partial(_search, selection=self.selection, terms=terms, exact=exact_term(phrase), stems=stems)
         found, tallies = zip(*map_shards(self.case, "Searching", search, self.selection), strict=True)
         rows, (searched, *counts) = pl.concat(found), map(sum, zip(*tallies, strict=True))
-        known = [rarity(count, searched) for count in counts if count]
-        # A word that nobody wrote is the searcher's own wording. It counts against a row, but less than a real word.
-        weights = [rarity(count, searched) if count else 0.6 * median(known or [1]) for count in counts]
+        if sampled:
+            searched, counts = sampled[0], [counts[n] if n in rare else guess for n, guess in enumerate(sampled[1])]
+        weights = _weights(searched, counts)
         score = weighted_share(rows.drop("key", "exact"), weights) if terms else pl.lit(0.0)
-        return rows.select("key", "exact", score=score).filter(
-            pl.col("exact") | (pl.col("score") >= _LEAST_SCORE)
-        ), weights
+        rows = rows.select("key", "exact", score=score).filter(pl.col("exact") | (pl.col("score") >= _LEAST_SCORE))
+        return rows, weights, 1 - sum(weights[place] for place in rare) / sum(weights) if rare else 0.0
+
+    def _sampled_counts(self, terms: list[Term]) -> tuple[int, list[int]] | None:
+        """About how many rows there are, and have each term. None where reading them all is as good."""
+        every = self.case.info.message_count // _SAMPLED_ROWS
+        if every < _FEWEST_SAMPLES or self.selection.condition()[1] or not (terms and all(term.stem for term in terms)):
+            return None
+        sample = self.case.db.frame(f"SELECT content FROM messages WHERE key // 2048 % {every} = 0 AND {_SPOKEN}")
+        return sample.height * every, [int(hits.sum()) * every for hits in term_hits(sample["content"], terms)]
 
     def _described(self, scored: pl.DataFrame) -> pl.DataFrame:
         dates, inputs = self.selection.condition('"at"')
@@ -188,11 +207,28 @@ class Provenance:
         return matches.join(seen, on=["key", "earlier"], how="left", maintain_order="left").drop("earlier")
 
 
-def _search(shard: Shard, selection: Selection, terms: list[Term], exact: Term) -> tuple[pl.DataFrame, list[int]]:
+def _weights(searched: int, counts: list[int]) -> list[float]:
+    known = [rarity(count, searched) for count in counts if count]
+    # A word that nobody wrote is the searcher's own wording. It counts against a row, but less than a real word.
+    return [rarity(count, searched) if count else 0.6 * median(known or [1]) for count in counts]
+
+
+def _rarest(weights: list[float]) -> list[int]:
+    """The places of the fewest terms without all of which no row is a good match."""
+    order = sorted(range(len(weights)), key=lambda place: -weights[place])
+    shares = accumulate(weights[place] / sum(weights) for place in order)
+    return order[: 1 + sum(share <= _RARE_SHARE for share in shares)]
+
+
+def _search(
+    shard: Shard, selection: Selection, terms: list[Term], exact: Term, stems: list[str]
+) -> tuple[pl.DataFrame, list[int]]:
     """The rows with enough of the terms; and how many rows were searched, then how many have each term."""
     owner, inputs = selection.condition()
     streams = f"SELECT stream FROM streams WHERE {shard.covers('stream')} AND {owner}"
-    rows = shard.messages("key, content", f"role IN ('user', 'assistant') AND stream IN ({streams})", **inputs)
+    rows = shard.messages("key, content", f"{_SPOKEN} AND stream IN ({streams})" if inputs else _SPOKEN, **inputs)
+    if stems:
+        rows = rows.filter(pl.col("content").str.contains(f"(?i-u){'|'.join(stems)}"))
     *hits, is_exact = term_hits(rows["content"], [*terms, exact])
     enough = pl.sum_horizontal(pl.lit(0), *(column.name for column in hits)) >= max(1, min(2, len(terms)))
     found = rows.select("key", *hits, exact=is_exact).filter(pl.col("exact") | enough)

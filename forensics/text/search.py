@@ -25,6 +25,12 @@ class Term:
     word: str
     pattern: str  # matches the word's other forms too, in folded text
 
+    @property
+    def stem(self) -> str | None:
+        """Letters that every match holds, if they are plain enough to look for in text that has not been folded."""
+        found = re.match(r"[a-z0-9]+(?=\(|$)", self.pattern.removeprefix(f"(?:^|{_EDGE})"))
+        return found[0] if found else None
+
 
 def terms_of(text: str, ignored: frozenset[str] = frozenset()) -> list[Term]:
     """The words that carry a text's meaning. Neighbouring characters of a script without spaces go in pairs."""

@@ -93,3 +93,12 @@ def test_without_times_a_window_of_time_cannot_say_what_was_in_view(make_case):
     by_age = by_count.with_definition("history_fetch", window="ttl", duration=60.0)
     traces = (Analysis(case, Settings(profile=profile)).provenance.trace("Sapporo") for profile in (by_count, by_age))
     assert [trace.matches["could_see"][-1] for trace in traces] == [True, None]
+
+
+@pytest.mark.parametrize(
+    "phrase", ["read the reply once before Wren's lunch", "roasted chickpeas, cheese cubes and a trampoline"]
+)
+def test_the_quick_search_of_a_large_case_finds_the_same_rows(whitaker, monkeypatch, phrase):
+    whole = Analysis(whitaker).provenance.trace(phrase).matches["message_id"].to_list()
+    monkeypatch.setattr("forensics.requests.origins._SAMPLED_ROWS", 1000)
+    assert whole and Analysis(whitaker).provenance.trace(phrase).matches["message_id"].to_list() == whole

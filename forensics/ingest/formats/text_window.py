@@ -103,6 +103,10 @@ class TextWindow:
             self.position = found.end()
         return found
 
+    def pass_lines(self, count: int, position: int) -> None:
+        """Move on over lines that the caller has counted from the start of the text."""
+        self._line, self._counted, self.position = self._line + count, position, position
+
     def line(self) -> int:
         self._line += self.text.count("\n", self._counted, self.position)
         self._counted = self.position

@@ -2,8 +2,12 @@
 
 import re
 import shlex
+import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
+from openai import OpenAI
 from typer.main import get_command
 
 from forensics import Analysis
@@ -15,6 +19,7 @@ from forensics.config.profile import Definition, Profile
 from forensics.config.profile_files import parse_profile
 from forensics.config.thresholds import Thresholds
 from tests.cases import chat
+from tests.stand_in_model import stand_in
 
 ROOT = app_root()
 
@@ -33,10 +38,10 @@ def in_a_clone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/walkthrough.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/walkthrough.md", "docs/explain.md"])
 def test_the_commands_run(cli, in_a_clone, name):
     commands = [shlex.split(line, comments=True) for block in blocks(name, "sh") for line in block.splitlines()]
-    assert len(commands) >= 5
+    assert len(commands) >= 4
     for program, *arguments in commands:
         if program == "make":
             assert f"\n{arguments[0]}:" in page("Makefile")
@@ -56,6 +61,25 @@ def test_the_example_check_works(make_case, monkeypatch):
     monkeypatch.setitem(registry.all_checks(), "empty_reply", module["EMPTY_REPLY"])
     case = make_case(chat(("user", "Hi"), ("assistant", "")))
     assert Analysis(case).scan(["empty_reply"]).frame()["message_ids"].to_list() == [["2"]]
+
+
+@pytest.mark.parametrize("keeps_replies", [True, False])
+def test_the_example_gate_fails_only_on_a_fault(tmp_path, monkeypatch, keeps_replies):
+    class Chat:
+        def __init__(self, base_url):
+            self.client, self.history = OpenAI(base_url=base_url, api_key="none"), []
+
+        def say(self, text):
+            self.history.append({"role": "user", "content": text})
+            reply = self.client.chat.completions.create(model="m", messages=self.history).choices[0].message.content
+            self.history += [{"role": "assistant", "content": reply}] * keeps_replies
+
+    monkeypatch.setitem(sys.modules, "my_app", SimpleNamespace(Chat=Chat))
+    exec(blocks("docs/automation.md", "python")[0], example := {})
+    with stand_in(lambda messages: f"My answer to: {messages[-1]['content'][::-1]}") as model:
+        monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+        with nullcontext() if keeps_replies else pytest.raises(AssertionError):
+            example["test_the_model_is_sent_the_conversation"](tmp_path)
 
 
 def test_the_example_profile_reads():

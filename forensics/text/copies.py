@@ -16,6 +16,7 @@ from forensics.text.word_sets import word_and_topic_sets, word_sets
 _WORDS_PER_CHANGE = 50
 # A message asks the same thing again if no more than one word, and this share of its topic words, is new.
 _MOST_NEW_TOPIC = 1 / 3
+_SHORT_ANSWER_WORDS = 25
 
 
 def copied_replies(shard: Shard, thresholds: Thresholds, matches: pl.DataFrame, eligible: pl.Series) -> pl.DataFrame:
@@ -45,7 +46,8 @@ def _judged(shard: Shard, pairs: pl.DataFrame) -> pl.DataFrame:
         added=now["words"].list.set_difference(before["words"]),
         removed=before["words"].list.set_difference(now["words"]),
         size=now["words"].list.len(),
-        known=old_prompt["topic"].list.concat(word_and_topic_sets(original)["topic"]),
+        asked=old_prompt["topic"],
+        answered=word_and_topic_sets(original)["topic"],
     )
     added, removed, size = pl.col("added").list.len(), pl.col("removed").list.len(), pl.col("size")
 
@@ -55,9 +57,12 @@ def _judged(shard: Shard, pairs: pl.DataFrame) -> pl.DataFrame:
     is_reformatted = (added + removed == 0) & (reply.str.strip_chars() != original.str.strip_chars())
     is_filled_in = (added + removed > 0) & (now["template"] == before["template"])
     is_edited = is_named("added") | (pl.col("asks_for_an_edit") & (is_reformatted | is_named("removed")))
-    new = pl.col("topic").list.set_difference("known").list.len()
+    # A question about one point of a long answer is not answered by the whole of it again.
+    known = pl.when(size <= _SHORT_ANSWER_WORDS).then(pl.col("asked").list.concat("answered")).otherwise("asked")
+    new = pl.col("topic").list.set_difference(known).list.len()
     asks_again = wants_something() & (new <= 1) & (new <= _MOST_NEW_TOPIC * pl.col("topic").list.len())
-    is_asked_for = pl.col("key").ne_missing(old_prompt["key"]) & (pl.col("asks_for_a_repeat") | asks_again)
+    wants_it_again = pl.col("asks_for_a_repeat") & ~pl.col("asks_for_an_edit")
+    is_asked_for = pl.col("key").ne_missing(old_prompt["key"]) & (wants_it_again | asks_again)
     return pairs.hstack(
         described.select(
             score=(size - added) / (size + removed),

@@ -15,12 +15,13 @@ from forensics.text.word_sets import is_topic_word, word_hashes
 
 # These were chosen on half of the public dialogues; see docs/accuracy.md.
 _UNMATCHED_WORDS = 2  # added to each message, so that one word in common is not a perfect fit
-_OWN_FIT, _ALREADY_ANSWERED, _FOLLOWS_ON = 0.25, 0.5, 0.5  # weights of what speaks against a lag
+_OWN_FIT, _ALREADY_ANSWERED, _FOLLOWS_ON = 0.25, 0.75, 0.25  # weights of what speaks against a lag
 _NOISE = 0.02
 _CLEARLY_ON_TIME = -0.1
 _LEAST_EVIDENCE = 0.18  # times the logarithm of the conversation's length, since a long one has more chances
+_LEAST_ALONE = 0.3
 
-_FEWEST_TURNS = 3
+_FEWEST_TURNS = 2
 _TURN = np.uint64(1 << 32)
 
 
@@ -41,21 +42,28 @@ def lagging_runs(shard: Shard, _: None) -> pl.DataFrame:
     # A message such as "go on" shows nothing either way, and may lie in a run beside one that does.
     is_near = is_late | is_late.shift(1) | is_late.shift(-1)
     in_run = ((evidence >= _CLEARLY_ON_TIME) & is_near).fill_null(False)
+    # A conversation may end before a run can form. One reply then counts, if the one before took up nothing at all.
+    may_be_alone = (pl.col("own").shift() == 0) & pl.col("stream").ne_missing(pl.col("stream").shift(-1))
     return (
         turns.with_columns(evidence=pl.when(is_judged).then(pl.col("next").shift() - against - _NOISE))
-        .with_columns(run=(~in_run).cum_sum(), first_turn=pl.col("key").shift(), counts=is_late & ~is_onset)
+        .with_columns(
+            run=(~in_run).cum_sum(),
+            first_turn=pl.col("key").shift(),
+            counts=is_late & ~is_onset,
+            may_be_alone=may_be_alone,
+        )
         .filter(in_run)
         .group_by("run", maintain_order=True)
         .agg(
             pl.col("first_turn", "stream_turns").first(),
-            pl.col("counts").any(),
+            pl.col("counts", "may_be_alone").any(),
             turns="key",
             replies="reply",
             score=evidence.sum().round(6),
         )
         .filter(
             "counts",
-            pl.col("turns").list.len() >= 2,
+            (pl.col("turns").list.len() >= 2) | (pl.col("may_be_alone") & (pl.col("score") > _LEAST_ALONE)),
             pl.col("score") > _LEAST_EVIDENCE * (pl.col("stream_turns") + 1).log(),
         )
         .select("turns", "replies", "first_turn", "score")

@@ -26,7 +26,9 @@ def _find_lag(shard: Shard, rules: Rules) -> pl.DataFrame:
         count=count,
         grade=pl.lit("suspect"),
         severity=pl.when(count >= _LONG_LAG_REPLIES).then(pl.lit("high")).otherwise(pl.lit("medium")),
-        summary=pl.format("A run of {} replies fits the messages one turn earlier better than its own.", count),
+        summary=pl.when(count > 1)
+        .then(pl.format("A run of {} replies fits the messages one turn earlier better than its own.", count))
+        .otherwise(pl.lit("The last reply fits the message before, whose own reply took up none of it.")),
         details=pl.struct(pl.col("score").round(3)).struct.json_encode(),
     )
 

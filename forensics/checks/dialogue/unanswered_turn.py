@@ -24,7 +24,7 @@ _is_last, _unanswered = pl.col("is_last"), pl.col("unanswered")
 def _turns(case: Case, keys: range) -> pl.DataFrame:
     """key, created_at, unanswered, is_last (of its stream), empty_reply (a key) and wait_us (until the next row)."""
     rows = case.db.frame(
-        f"""SELECT key, stream, created_at, pause_us, role = 'user' AS is_turn,
+        f"""SELECT key, stream, created_at, pause_us, role = 'user' AS is_turn, role = 'tool' AS is_tool,
             role = 'assistant' AND regexp_matches(coalesce(content, ''), '\\S') AS has_text,
             role = 'assistant' AND tool_call_ids IS NULL AS is_reply
         FROM messages WHERE key >= {keys.start} AND key < {keys.stop} AND role <> 'system'"""
@@ -37,13 +37,14 @@ def _turns(case: Case, keys: range) -> pl.DataFrame:
     blocks = rows.group_by("block").agg(
         turns=is_turn.sum(),
         answers=pl.col("has_text").sum(),
+        used_a_tool=pl.col("is_tool").any(),
         empty_reply=pl.when(pl.col("is_reply") & ~pl.col("has_text")).then(key).max(),
         first=key.first(),
     )
     turns = rows.filter(is_turn).join(blocks, on="block", maintain_order="left")
     place = key - pl.col("first")
     return turns.select(
-        *("key", "created_at", "wait_us"),
+        *("key", "created_at", "wait_us", "used_a_tool"),
         unanswered=place + pl.col("answers") < pl.col("turns"),
         is_last=pl.col("stream").ne_missing(pl.col("stream").shift(-1)),
         empty_reply=pl.when(place + 1 >= pl.col("turns")).then("empty_reply"),
@@ -91,6 +92,8 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     # A user who adds to a message before a reply is due, or who says goodbye, is not left waiting.
     is_added_to = ~_is_last & (pl.col("wait_us") <= habits["usual_wait_us"]) & has_times
     is_harmless = ~is_empty & (is_added_to | is_farewell(plain(pl.col("text"))))
+    # A conversation that ends on a tool has most likely been handed over to a person.
+    is_harmless |= _is_last & pl.col("used_a_tool")
     return found.select(
         "key",
         message_keys=pl.concat_list("key", "empty_reply").list.drop_nulls(),
@@ -105,7 +108,7 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 UNANSWERED_TURN = Check(
     kind="unanswered_turn",
-    version=1,
+    version=2,
     title="Turn without a reply",
     family="dialogue",
     severity="medium",

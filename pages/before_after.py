@@ -67,6 +67,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         "Compare by",
         [None, *names],
         format_func=lambda name: name or "Date",
+        placeholder="Date",
         width=260,
         **linked.control("by", column, lambda chosen: {"by": chosen, **forget}),
     )

@@ -18,7 +18,7 @@ from forensics.ui.shell.address import place, set_parameters
 from forensics.ui.shell.place import addressed_row, choose_stream, clickable_chart, first_to_look_at, step_buttons
 from forensics.ui.shell.sidebar import current_analysis
 from forensics.ui.widgets.bubbles import bubble
-from forensics.ui.widgets.markup import chart, heading, notice, show, zone
+from forensics.ui.widgets.markup import chart, explain_link, heading, notice, show, zone
 from forensics.ui.widgets.profile_editor import describe_your_app, fix_switches
 
 VIEWS = {
@@ -73,7 +73,7 @@ if chosen == "turns":
 elif chosen == "fixes":
     fix_switches(analysis, folded=False)
 
-show(bubble(view.turn, clipped=True), turn_headline(view, analysis.rules.profile.name))
+show(bubble(view.turn, clipped=True, tags=explain_link(view.turn)), turn_headline(view, analysis.rules.profile.name))
 if chosen == "compared":
     show_profiles_compared(analysis, key)
 else:

@@ -20,7 +20,7 @@ _MOST_REMEMBERED = 500_000
 _ITEM_KEYS = ("messages", "input", "contents", "prompt")
 _COUNTS = ("input_tokens", "output_tokens", "cached_tokens")
 _SCHEMA = pa.schema(
-    {"seq": pa.int64(), "digests": pa.list_(pa.int64()), "provider_history": pa.bool_()}
+    {"seq": pa.int64(), "digests": pa.list_(pa.int64()), "provider_history": pa.bool_(), "is_bare_text": pa.bool_()}
     | dict.fromkeys(_COUNTS, pa.int64())
     | dict.fromkeys(("model", "reply_text", "finish_reason", "response_body", "unreadable", "extras"), pa.string())
 )
@@ -124,6 +124,7 @@ def _parsed(row: dict[str, Any], known: KnownItems) -> dict[str, Any]:
         "seq": row["seq"],
         "digests": known.digests(request.items) if request else None,
         "provider_history": bool(request and request.provider_holds_history),
+        "is_bare_text": bool(request and request.is_bare_text),
         **{name: getattr(response, name) if row[name] is None else row[name] for name in _COUNTS},
         "model": row["model"] or (request and request.model) or response.model,
         "reply_text": response.text,

@@ -97,6 +97,7 @@ TABLES: dict[str, dict[str, str]] = {
         "items": "INTEGER[]",  # what was sent, in order, with the system prompt first; null if unreadable
         "system_item": "INTEGER",
         "unreadable": "VARCHAR",  # the body as logged, if it is no request
+        "is_bare_text": "BOOLEAN",
         "provider_history": "BOOLEAN",  # the provider holds earlier turns, so the model saw more than the items
         "may_be_truncated": "BOOLEAN",  # from instrumentation that can drop turns
         "epoch": "VARCHAR",

@@ -19,18 +19,20 @@ class Request(NamedTuple):
     items: list[Any]  # as they were logged, for parse_message. A system prompt that was sent apart comes first.
     model: str | None = None
     provider_holds_history: bool = False  # so the model saw more than the items
+    is_bare_text: bool = False  # one string and nothing else, which may be all that the log kept
 
 
 def parse_request(body: Any) -> Request | None:
     """`body` is a list of items, an object with one, or the JSON of either. None if it is none of these."""
     settings: dict[str, Any] = {}
-    listed = decoded(body)
+    listed, logged = decoded(body), None
     for _ in range(_DEEPEST):
         if not isinstance(listed, dict):
             break
         settings |= {key: value for key, value in (as_object(listed.get("config")) | listed).items() if value}
         key = next((key for key in (*_ITEM_KEYS, *_WRAPPER_KEYS) if listed.get(key)), "messages")
-        listed = _items(key, listed.get(key))
+        logged = listed.get(key)
+        listed = _items(key, logged)
     if not isinstance(listed, list):
         return None
     if len(listed) == 1 and isinstance(next(iter(as_list(listed[0])), None), dict):  # LangChain logs a batch of one
@@ -40,8 +42,9 @@ def parse_request(body: Any) -> Request | None:
         if not listed or parse_message(listed[0]) != parse_message(item):
             listed = [item, *listed]
     refers = any(isinstance(item, dict) and item.get("type") == "item_reference" for item in listed)
+    is_bare = listed == [{"role": "user", "content": logged}]
     model = as_text(first_of(settings, "model", "modelId", "model_id"))
-    return Request(listed, model, refers or not settings.keys().isdisjoint(HELD_HISTORY_KEYS))
+    return Request(listed, model, refers or not settings.keys().isdisjoint(HELD_HISTORY_KEYS), is_bare)
 
 
 def _items(key: str, value: Any) -> Any:

@@ -54,7 +54,7 @@ def scan(
         listed = findings.including_dismissed() if include_dismissed else findings
         digest = analysis.exporter.digest(listed, redact=redact, examples=limit)
         if format == "table":
-            emit(scan_table(digest, with_low=severity == "low"), output)
+            emit(scan_table(digest, analysis.sent.links(), with_low=severity == "low"), output)
         else:
             with destination(output, is_text=format != "parquet") as out:
                 analysis.exporter.write(digest, format, out)

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 _TITLES = {False: "Problems in the export", True: "Simulated: what the profile would do with these rows"}
 
 
-def scan_table(digest: "Digest", *, with_low: bool) -> str:
+def scan_table(digest: "Digest", links: str | None, *, with_low: bool) -> str:
     settings = "; ".join(f"{label}: {phrase}" for label, phrase in digest.settings_in_words().items())
-    blocks = [f"{digest.in_a_sentence()}\n{settings}"]
+    blocks = ["\n".join(filter(None, (digest.in_a_sentence(), settings, links)))]
     shown = [problem for problem in digest.problems if with_low or problem.severity != "low"]
     examples = digest.shown(digest.examples).to_dicts()
     for is_simulated, title in _TITLES.items():

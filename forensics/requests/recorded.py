@@ -21,7 +21,8 @@ def recorded_messages(shard: Shard, rules: Rules, request: dict[str, Any]) -> li
     number = request["request"]
     [batch] = request_batches(shard.case, rules.prompts, pl.Series([number]))
     matched = matched_items(batch, linked_requests(batch))
-    matched = matched.select("position", "part", "is_folded", *batch.rows["key", "role", "content"][matched["row"]])
+    stored = (batch.rows[name].gather(matched["row"]) for name in ("key", "role", "content"))
+    matched = matched.select("position", "part", "is_folded", *stored)
     folded = matched.filter("is_folded").drop_nulls("key").partition_by("position", as_dict=True)
     matched = matched.filter(~pl.col("is_folded")).select("position", "part", "key")
     items = batch.items.join(batch.texts, on="item").join(matched, on="position", how="left").sort("position")

@@ -16,6 +16,7 @@ from forensics.requests.alignment import (
     aligned,
     has_requests,
     is_logged,
+    links_in_words,
     main_aligned,
     turn_requests,
     unchecked_requests,
@@ -94,6 +95,9 @@ class SentContext:
 
     def unchecked(self) -> dict[str, list[str]]:
         return unchecked_requests(self.case)
+
+    def links(self) -> str | None:
+        return links_in_words(self.case)
 
     def warning(self) -> str | None:
         return unchecked_warning(self.case)

@@ -71,4 +71,4 @@ def test_without_the_extra_the_scan_says_how_to_get_it(case, cli, monkeypatch):
     monkeypatch.setattr(embedding, "find_spec", lambda name: None)
     outcome = cli("scan", case.folder, "--semantic-model", "a/model")
     assert outcome.status == 0
-    assert "conversation-forensics[semantic]" in outcome.err
+    assert 'pip install ".[semantic]"' in outcome.err

@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from forensics.case.case import Case
 from forensics.case.shards import Shard
-from forensics.checks.check import NOTHING_FOUND
+from forensics.checks.check import NOTHING_FOUND, needs_requests
 from forensics.checks.requests.request_findings import as_findings, once_per_session, request_check, request_settings
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
@@ -33,6 +34,12 @@ def _history_not_sent(shard: Shard, rules: Rules) -> pl.DataFrame:
     earlier = pl.int_ranges(pl.max_horizontal("first_key", pl.col("key") - _CITED_UNSENT), "key")
     summary = pl.lit("No request of this conversation carries any of its stored history.")
     return as_findings(sessions.with_columns(earlier=earlier), summary, "earlier")
+
+
+def needs_whole_requests(case: Case, rules: Rules) -> str | None:
+    if not rules.prompts and case.db.value("SELECT bool_and(is_bare_text) FROM requests"):
+        return "needs requests that are more than one bare text, since that may be all that the log keeps"
+    return None
 
 
 def _system_prompt_lost(shard: Shard, rules: Rules) -> pl.DataFrame:
@@ -81,6 +88,7 @@ HISTORY_NOT_SENT = request_check(
     cure="Pass the conversation's id on every path to the model, and read the history under the key that it is saved "
     "under. If the app keeps no history on purpose, say so in its profile.",
     reads=lambda rules: (request_settings(rules), rules.profile_applies, rules.profile.history),
+    needs=(needs_requests, needs_whole_requests),
     find=_history_not_sent,
 )
 

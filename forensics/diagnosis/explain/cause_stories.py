@@ -92,8 +92,8 @@ def _split_brain(evidence: TurnEvidence, finding: Finding, plain: Observation) -
     restart = "the server restarted or reset the session" if details["epoch_changed"] else "a server restarts"
     if details["direction"] == "stored_not_sent":
         summary = (
-            "The request carried no history, although the store has some and earlier requests carried it: the client "
-            "keeps a copy of its own and lost it, as when a page is reloaded, and did not read the store again."
+            "The request carried no history, although the store has some and earlier requests carried it. That is what "
+            "a client sends when it has lost its own copy, as on a reload, and does not read the store again."
         )
         return replace(plain, summary=summary, rows=_missing(evidence))
     texts = [sent.content for sent in evidence.view.messages if sent.origin == "unstored"]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from forensics.checks.registry import all_checks
+from forensics.checks.requests.missing_rows import needs_whole_requests
 from forensics.config.hedging import hedged
 from forensics.config.wording import counted
 from forensics.diagnosis.explain.cause_stories import told
@@ -81,6 +82,8 @@ def _doubts(evidence: TurnEvidence) -> list[str]:
             doubts.append("A profile of the app, from which the request could be rebuilt. Describe it on Definitions.")
     elif view.doubt:
         doubts.append(view.doubt)
+    elif view.missing and len(view.messages) == 1 and needs_whole_requests(evidence.case, evidence.rules):
+        doubts.append("The whole request. The log has only the user's text: if that is all, no history was sent.")
     failed = [run for run in evidence.scanned.runs if run.status == "failed"]
     return doubts + [f"The check {run.kind} crashed, so it found nothing. A scan gives the reason." for run in failed]
 

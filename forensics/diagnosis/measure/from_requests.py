@@ -99,6 +99,8 @@ class _Rule:
         """Per turn, the least and the greatest limit that could have given its request."""
         slack = _TOKEN_SLACK if self.measure == "chars" else 0
         least, most = turns[self.measure].to_numpy(), turns[f"most_{self.measure}"].to_numpy()
+        if slack:  # the last exchange is often sent whatever its size
+            least = np.where(turns["exchanges"].to_numpy() <= 1, np.minimum(least, 1), least)
         most = np.where(turns["edge_s"].to_numpy() > self.reset_s, np.inf, most)
         is_impossible = turns["skips_newest"].to_numpy() | (turns["crossed_s"].to_numpy() > self.reset_s)
         return least * (1 - slack), np.where(is_impossible, -1, most * (1 + slack))

@@ -15,7 +15,7 @@ from forensics.ui.shell.address import place
 from forensics.ui.shell.place import go_to
 from forensics.ui.widgets.bubbles import bubble, rule
 from forensics.ui.widgets.finding_card import MOST_CITED, cited_links, finding_line
-from forensics.ui.widgets.markup import badge, excerpt, link, muted, show, when
+from forensics.ui.widgets.markup import badge, excerpt, explain_link, link, muted, show, when
 
 _NOTABLE_PAUSE_S = 5 * MINUTE
 
@@ -78,10 +78,10 @@ def _pause(row: Mapping[str, Any], session_count: int) -> Markup:
 def _actions(row: Mapping[str, Any], has_times: bool) -> Markup:
     here = place(row, row["id"])
     if row["role"] == "assistant":
-        return link("Where did this come from?", "conversation", view="origins", **here)
+        return explain_link(row) + link("Where did this come from?", "conversation", view="origins", **here)
     if row["role"] != "user":
         return Markup()
-    model = link("What the model saw", "conversation", view="model", **here)
+    model = explain_link(row) + link("What the model saw", "conversation", view="model", **here)
     if not has_times:
         return model
     return muted(f"turn {row['session_turn']}") + model + link("Definitions", "definitions", **here)

@@ -29,6 +29,8 @@ def show_sent(analysis: Analysis, key: int | None) -> None:
     listed = findings.frame(_MOST_LISTED).to_dicts()
     if key is None:
         key = listed[0]["key"] if listed else analysis.sent.first_turn_with_request()
+    if links := analysis.sent.links():
+        st.caption(links)
     _show_unchecked(analysis)
     show_crashes(analysis, scanned)
     if key is None:

@@ -55,6 +55,8 @@ def choice(
 ) -> Value | Default:
     """`options` gives each value its label, and `unset=` adds one for None. `widget` is any that takes options."""
     labels: dict[Any, str] = {None: looks.pop("unset")} if "unset" in looks else {}
+    if labels and widget is None:  # a list shows its placeholder for None
+        looks.setdefault("placeholder", labels[None])
     labels |= options
     spelled: dict[str, Value | Default] = {"" if value is None else str(value): value for value in (*labels, default)}
     value = read(name, spelled.__getitem__, default)

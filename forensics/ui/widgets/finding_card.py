@@ -6,6 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from forensics.analysis import Analysis
+from forensics.config.hedging import hedged
 from forensics.results import FindingSet
 from forensics.ui.shell.address import place
 from forensics.ui.widgets.bubbles import bubble
@@ -45,7 +46,11 @@ def finding_card(analysis: Analysis, finding: Mapping[str, Any]) -> None:
     ]
     if more := len(finding["message_keys"]) - len(cited):
         evidence.append(muted(f"{more:,} more rows are listed in the exports."))
-    pages = {"conversation": "Read the conversation", **_FAMILY_PAGES.get(check.family, {})}
+    pages = {
+        "explain": "Explain this turn",
+        "conversation": "Read the conversation",
+        **_FAMILY_PAGES.get(check.family, {}),
+    }
     links = [link(label, page, **place(anchor, anchor["id"])) for page, label in pages.items()]
     show(
         Markup("<p><b>{}</b> {} {} {} {}<br>{}</p>").format(
@@ -54,7 +59,7 @@ def finding_card(analysis: Analysis, finding: Mapping[str, Any]) -> None:
             badge(f"{finding['severity']} severity"),
             user_link(finding),
             muted(when(finding["at"])),
-            finding["summary"],
+            hedged(finding["summary"], finding["grade"]),
         ),
         *evidence,
         _ledger_table(analysis, finding["ledger_keys"]),
@@ -75,7 +80,7 @@ def finding_line(analysis: Analysis, finding: Mapping[str, Any], see_also: Seque
     title = link(analysis.kinds[finding["kind"]].title, "findings", finding=finding["id"])
     rows = muted("See ") + Markup(" ").join(see_also) if see_also else ""
     return Markup("<div>{} {} · {} {}</div>").format(
-        grade_badge(finding["grade"]), title, muted(finding["summary"]), rows
+        grade_badge(finding["grade"]), title, muted(hedged(finding["summary"], finding["grade"])), rows
     )
 
 

@@ -49,6 +49,12 @@ def test_no_history_is_a_fault_unless_the_profile_or_a_summary_explains_it(make_
     assert raised(analysed(make_case, [WHOLE[0], *notes])) == []
 
 
+def test_a_log_of_bare_texts_neither_shows_nor_excludes_lost_history(make_case):
+    analysis = analysed(make_case, [request(n) | {"messages": {"input": TALK[n - 1][1]}} for n in (1, 3, 5)])
+    assert analysis.checks().filter(kind="history_not_sent")["status"].item() == "skipped"
+    assert analysis.explain("5")["verdict"] == "unknown"
+
+
 @pytest.mark.parametrize(
     ("counts", "expected"),
     [

@@ -65,3 +65,16 @@ def test_a_deploy_is_dated_and_named(shared_cases, cli):
     [problem] = json.loads(cli("scan", source, "--format", "json").out)["problems"]
     assert problem["began_at"].startswith("2026-12-22") and problem["ended_at"] is None
     assert ("app_version", "v22") in [(change["what"], change["after"]) for change in problem["changes"]]
+
+
+def test_a_tool_call_that_was_sent_is_not_shown_as_missing_and_the_summary_is_evidence(shared_cases):
+    analysis = forensics.Analysis(forensics.load(shared_cases / "frameworks/langgraph-summary-loses-fact"))
+    explanation = analysis.explainer.explain(analysis.scan().where(kind=["forgotten_fact"]).frame()["key"][0])
+    assert explanation.view.missing == []
+    assert [entry.content[:31] for entry in explanation.causes[0].entries] == ["Summary of earlier conversation"]
+
+
+def test_a_turn_sent_twice_is_shown_as_a_copy(shared_cases):
+    analysis = forensics.Analysis(forensics.load(shared_cases / "frameworks/openinference-user-twice"))
+    view = analysis.sent.recorded(analysis.sent.first_turn_with_request())
+    assert [sent.content for sent in view.messages if sent.origin == "copy"] == [view.turn["content"]]

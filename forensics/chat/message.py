@@ -42,6 +42,10 @@ class Message(NamedTuple):
         return self.role is None
 
     @property
+    def calls_as_text(self) -> str:
+        return "\n".join(f"{call.name}({call.arguments})" for call in self.calls)
+
+    @property
     def tool_call_ids(self) -> list[str] | None:
         return list(dict.fromkeys(tool[0] for tool in (*self.calls, *self.results) if tool[0])) or None
 

@@ -33,12 +33,15 @@ def recorded_messages(shard: Shard, rules: Rules, request: dict[str, Any]) -> li
     foreign_rows = {row["key"]: row for row in rows_by_key(shard.case, foreign).to_dicts()}
     orphaned = set(orphans(batch)["position"])
 
+    rows_sent = set(items.drop_nulls("key")["role", "text"].rows())
+
     messages: list[SentMessage] = []
     for item in items.to_dicts():
         pieces = folded.get((item["position"],), pl.DataFrame()).to_dicts()
         messages += (SentMessage(row["role"], row["content"], key=row["key"], marks=("folded",)) for row in pieces)
         is_extra = item["part"] in ("history", "chance") and item["key"] is None and not item["calls"]
         unmatched = verdicts.get(item["position"], {"verdict": "held", "foreign_key": None})
+        origin = unmatched["verdict"] if is_extra else "summary" if item["is_summary"] and item["key"] is None else None
         messages.append(
             SentMessage(
                 item["role"] or item["kind"] or "opaque",
@@ -46,7 +49,7 @@ def recorded_messages(shard: Shard, rules: Rules, request: dict[str, Any]) -> li
                 json.loads(item["raw"]),
                 item["key"],
                 marks=("extra",) * is_extra + ("orphan",) * (item["position"] in orphaned),
-                origin=unmatched["verdict"] if is_extra else None,
+                origin="copy" if origin == "held" and (item["role"], item["text"]) in rows_sent else origin,
                 foreign_row=foreign_rows.get(unmatched["foreign_key"]),
                 makes_calls=len(item["calls"] or ()),
             )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from forensics.case.case import Case
 from forensics.chat.completions import to_chat_completions
+from forensics.chat.message import parse_message
 from forensics.requests.batches import CAPTURED
 from forensics.timeline.lookup import rows_by_key
 
@@ -37,7 +38,7 @@ class SentMessage:
     key: int | None = None
     id: str | None = None
     marks: tuple[str, ...] = ()
-    origin: str | None = None  # example, summary, held, foreign or unstored
+    origin: str | None = None  # example, summary, copy, held, foreign or unstored
     foreign_row: Row | None = None
     makes_calls: int = 0
 
@@ -189,15 +190,21 @@ def _with_tools_paired(lines: list[Line]) -> list[Line]:
     unpaired: dict[tuple[str, str], list[int]] = {}
     for number, line in enumerate(lines):
         if line.sent and not line.stored:
-            unpaired.setdefault((line.sent.role, line.sent.content.strip()), []).append(number)
+            unpaired.setdefault(_likeness(line.sent.role, line.sent.content), []).append(number)
+            if line.sent.makes_calls and not line.sent.content.strip():  # frameworks store it as a tool's row
+                unpaired.setdefault(_likeness("tool", parse_message(line.sent.raw).calls_as_text), []).append(number)
     paired: list[Line | None] = list(lines)
     for number, line in enumerate(lines):
         if (row := line.stored) and not line.sent:
             is_dialogue = row["role"] in ("user", "assistant") and row["content"].strip()
-            if not is_dialogue and (same := unpaired.get((row["role"], row["content"].strip()))):
+            if not is_dialogue and (same := unpaired.get(_likeness(row["role"], row["content"]))):
                 sent = lines[partner := same.pop(0)].sent
                 paired[partner], paired[number] = Line(row, sent and replace(sent, key=row["key"], id=row["id"])), None
     return [line for line in paired if line]
+
+
+def _likeness(role: str, text: str) -> tuple[str, str]:
+    return role, "".join(text.split())  # JSON is spaced anew on its way to the model
 
 
 def _block_text(block: Block) -> str:

@@ -6,7 +6,7 @@ import pytest
 import forensics
 from forensics import Analysis, ForensicsError, Settings
 from forensics.config.progress import listening
-from tests.cases import build_case, chat
+from tests.cases import build_case, chat, write_rows
 from tests.incident import HOUR, incident_case, only, re_answered
 
 REPEAT = "re_answered_question"
@@ -128,3 +128,19 @@ def test_neighbours_skip_dismissed_findings_and_keep_a_dismissed_one_in_its_plac
     findings = analysis.scan(["stale_context"])
     assert findings.neighbours(first) == (None, third)
     assert findings.neighbours(second) == (first, third)
+
+
+def test_a_verdict_follows_rows_that_have_no_ids_and_have_moved(tmp_path):
+    def exported(*users):
+        rows = [row for user in users for row in re_answered(user)]
+        return Analysis(forensics.load(write_rows(tmp_path / "messages.csv", rows), case=tmp_path / "case"))
+
+    def verdicts(analysis):
+        return dict(analysis.scan([REPEAT]).including_dismissed().frame()["user_id", "verdict"].rows())
+
+    decide(exported("mia"), REPEAT, "dismissed")
+    # Abe's rows now stand where Mia's stood.
+    assert verdicts(exported("abe", "mia")) == {"abe": None, "mia": "dismissed"}
+    without = exported("abe")
+    assert verdicts(without) == {"abe": None}
+    assert without.verdicts.gone(without.scan([REPEAT]))["verdict"].to_list() == ["dismissed"]

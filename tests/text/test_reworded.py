@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -72,3 +73,16 @@ def test_without_the_extra_the_scan_says_how_to_get_it(case, cli, monkeypatch):
     outcome = cli("scan", case.folder, "--semantic-model", "a/model")
     assert outcome.status == 0
     assert 'pip install ".[semantic]"' in outcome.err
+
+
+@pytest.mark.parametrize("pooling", [{"pooling_mode": "cls"}, {"pooling_mode_cls_token": True}])
+def test_a_model_that_pools_by_its_first_token_is_read_that_way(model, tmp_path, pooling):
+    weights, tokenizer = embedding._from_hub(DEFAULT_SEMANTIC_MODEL)
+    shutil.copy(tokenizer, tmp_path)
+    vectors = {}
+    for name, config in {"mean": {"pooling_mode": "mean"}, "first": pooling}.items():
+        (tmp_path / "1_Pooling").mkdir(exist_ok=True)
+        (tmp_path / "1_Pooling/config.json").write_text(json.dumps(config))
+        [vectors[name]] = embedding.Model(weights, tmp_path / "tokenizer.json").embed([SCENES["ann"][0]])
+    [usual] = model.embed([SCENES["ann"][0]])
+    assert vectors["mean"] @ usual == pytest.approx(1) and vectors["first"] @ usual < 0.9

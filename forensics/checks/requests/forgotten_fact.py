@@ -29,7 +29,7 @@ FORGOTTEN_FACT = request_check(
     severity="medium",
     rank=0,
     meaning="The user stated something, the conversation came to need it, and the request no longer held it.",
-    cure="Keep such facts outside the window and the summary, in a profile of the user that every request carries.",
+    cure="Keep such facts outside the window and the summary, in notes on the user that every request carries.",
     reads=lambda rules: (
         request_settings(rules),
         needless_questions.key(rules),

@@ -172,7 +172,9 @@ def _forgotten_fact(evidence: TurnEvidence, finding: Finding, plain: Observation
         f"This turn needed what the user had said in {named(rows)}, and the request no longer held it: "
         f"{REMOVALS[own['removed_by']]}."
     )
-    return replace(plain, summary=summary, rows=rows)
+    summaries = [sent.content for sent in evidence.view.messages if sent.origin == "summary"]
+    entries = [BlockItem("summary", text, None, stale=False, message_id=None) for text in summaries]
+    return replace(plain, summary=summary, rows=rows, entries=entries)
 
 
 def _rows_of(column: str, words: str) -> Story:
@@ -188,7 +190,7 @@ def _rows_of(column: str, words: str) -> Story:
 
 _STORIES: dict[str, Story] = {
     "forgotten_fact": _forgotten_fact,
-    "history_duplicated": _rows_of("doubled", "The request carried {} twice or more, though the store has no copy."),
+    "history_duplicated": _rows_of("doubled", "The request carried {} more often than the store holds it."),
     "role_confused": _rows_of("confused", "The request carried {} under the other speaker's role."),
     "cross_user_leak": _cross_user_leak,
     "history_not_sent": _history_not_sent,

@@ -28,6 +28,7 @@ _MARKS = {
 _ORIGINS = {
     "example": ("neutral", "A fixed example: other requests carry it too."),
     "summary": ("neutral", "Reads as a summary of earlier turns."),
+    "copy": ("stale", "A second copy: the store has this once."),
     "held": ("neutral", "The store has this elsewhere, or in other words."),
     "foreign": ("stale", "Belongs to another user or tenant:"),
     "unstored": ("stale", "The store does not hold this."),

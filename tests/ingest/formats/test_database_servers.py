@@ -155,3 +155,20 @@ def test_a_missing_driver_names_the_extra(app, monkeypatch):
     monkeypatch.setitem(sys.modules, app.engine.driver, None)
     with pytest.raises(ForensicsError, match=rf"conversation-forensics\[{app.engine.name}\]"):
         read(app.url)
+
+
+def test_rows_that_the_account_may_not_see_are_warned_of(postgresql_url):
+    engine = sa.create_engine(new_database(postgresql_url), poolclass=sa.NullPool)
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            f"""CREATE TABLE messages AS SELECT n AS id, 'user' AS role, 'hello' AS content FROM generate_series(1, 12) n;
+            CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}'; GRANT SELECT ON messages TO reader;
+            ALTER TABLE messages ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON messages USING (id <= 8)"""
+        )
+
+    def seen(account):
+        url = engine.url.set(username=account, query={"schema": "public", "pgbouncer": "true", "connection_limit": "1"})
+        info = forensics.load(url.render_as_string(hide_password=False)).info
+        return info.tables["messages"].loaded, "row-level security" in " ".join(info.warnings)
+
+    assert (seen("reader"), seen("tester")) == ((8, True), (12, False))

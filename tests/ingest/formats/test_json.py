@@ -108,6 +108,12 @@ def test_a_record_past_the_limit_is_refused(saved, monkeypatch, start):
         read(saved(start + "x" * 5000 + '"}]'))
 
 
+def test_a_record_just_past_the_limit_is_refused_though_it_was_read_whole(saved):
+    rows = [{"role": "user", "content": text} for text in ("hi", "hello", "x" * 65 * 2**20)]
+    with pytest.raises(ForensicsError, match="one record is larger than 64 MiB"):
+        read(saved("".join(json.dumps(row) + "\n" for row in rows)))
+
+
 @pytest.mark.parametrize("container", ["lines.jsonl", "table.csv", "app.sqlite"])
 def test_nested_fields_are_found_by_their_paths(container, tmp_path):
     rows = [

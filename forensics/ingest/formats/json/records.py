@@ -9,8 +9,9 @@ import pyarrow as pa
 from forensics.case.database import Database
 from forensics.config.errors import ForensicsError
 from forensics.ingest.formats.json.scanner import JSON_DECODER, TooDeepError, too_deep
-from forensics.ingest.formats.limits import MAX_COLUMNS, MAX_NESTING
+from forensics.ingest.formats.limits import MAX_COLUMNS, MAX_NESTING, MAX_RECORD_BYTES
 from forensics.ingest.formats.raw_table import ROW, SURROGATE, RawTable
+from forensics.ingest.formats.text_window import TooLargeError
 
 _BATCH_CELLS = 5_000_000
 _SCHEMA = {ROW: pl.Int64, "text": pl.String}
@@ -22,7 +23,7 @@ def object_batches(chunks: Iterable[list[str]], table: RawTable, db: Database) -
     for chunk in chunks:
         texts = _numbered(chunk, first, table)
         first += len(chunk)
-        _check_depth(texts, table)
+        _check_limits(texts, table)
         shapes = key_lists(texts, db)
         if not all(map(_is_sound, shapes)):
             texts = _repaired(texts, table, db)
@@ -80,8 +81,10 @@ def _is_sound(keys: list[str] | None) -> bool:
     return bool(keys and len(set(keys)) == len(keys) and "\0" not in "".join(keys))
 
 
-def _check_depth(texts: pl.DataFrame, table: RawTable) -> None:
+def _check_limits(texts: pl.DataFrame, table: RawTable) -> None:
     text = pl.col("text")
+    for row in texts.filter(text.str.len_bytes() > MAX_RECORD_BYTES)[ROW]:
+        raise TooLargeError(f"{table.label}, {table.row_word} {row}")
     brackets = text.str.count_matches("[", literal=True) + text.str.count_matches("{", literal=True)
     for row, candidate in texts.filter(text.str.len_bytes() > MAX_NESTING).filter(brackets > MAX_NESTING).iter_rows():
         if too_deep(candidate):

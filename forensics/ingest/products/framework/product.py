@@ -32,7 +32,7 @@ def message_row(row: int, id: str | None, message: Message, created_at: str | No
     """A message that only calls tools is a tool's row: as the assistant's, it would be taken for the reply."""
     role, text = message.role or (message.kind if message.text else NOT_A_MESSAGE), message.text
     if message.calls and not text.strip():
-        role, text = "tool", "\n".join(f"{call.name}({call.arguments})" for call in message.calls)
+        role, text = "tool", message.calls_as_text
     return MessageRow(row, id, role, text, created_at, tool_call_ids=message.tool_call_ids, **fields)
 
 

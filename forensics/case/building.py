@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 from filelock import FileLock, Timeout
 
+from forensics.case.cache import is_in_use
 from forensics.case.database import Database, sql_text
 from forensics.case.info import CaseInfo
 from forensics.case.schema import CACHE_FOLDER, CASE_FORMAT, EVIDENCE_FILE, REVIEW_FILE, STORAGE_VERSION, TABLES
@@ -83,9 +84,9 @@ class Building:
         self._file.replace(self.folder / EVIDENCE_FILE)
         with suppress(OSError):  # not every system can sync a folder
             _sync(self.folder)
-        # A reader that opened the case before the swap still uses the previous evidence's cache.
+        # A reader that opened the case before this swap, or an earlier one, still uses its evidence's cache.
         for cache in (self.folder / CACHE_FOLDER).glob("*"):
-            if cache.name not in (info.evidence_id, previous):
+            if cache.name not in (info.evidence_id, previous) and not is_in_use(cache):
                 shutil.rmtree(cache, ignore_errors=True)
 
     def _previous_evidence_id(self) -> str | None:

@@ -1,8 +1,11 @@
+import os
+
 import polars as pl
 import pytest
 
 from forensics.case.cache import Cache
 from forensics.case.database import Database, sql_files
+from tests.cases import build_case, chat
 
 FRAME = pl.DataFrame({"who": ["ann"]})
 
@@ -34,3 +37,15 @@ def test_a_folders_name_is_neither_a_pattern_nor_a_column(tmp_path):
     cache = Cache(tmp_path / "x[1] o'clock" / "who=bob")
     path = cache.built(cache.path("step", 1), lambda: [FRAME])
     assert Database(tmp_path / "spill").frame(f"FROM {sql_files([path])}").equals(FRAME)
+
+
+def test_reloads_keep_a_cache_that_is_in_use_and_drop_an_idle_one(tmp_path):
+    rows = chat(("user", "Hi"))
+    held, idle = (build_case(tmp_path, rows * copies).cache for copies in (1, 2))
+    for cache in (held, idle):
+        cache.folder.mkdir(parents=True, exist_ok=True)
+        os.utime(cache.folder, (0, 0))
+    held.path("any", 1)
+    for copies in (3, 4):
+        build_case(tmp_path, rows * copies)
+    assert (held.folder.exists(), idle.folder.exists()) == (True, False)

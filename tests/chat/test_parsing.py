@@ -69,7 +69,7 @@ def test_messages_of_each_api(value, message):
         ({"system": "s", "messages": json.dumps([SYSTEM, ASKED])}, Request([SYSTEM, ASKED])),
         ({"instructions": "s", "input": "x", "previous_response_id": None}, Request([SYSTEM, ASKED])),
         ({"contents": ["x"], "config": {"system_instruction": "s"}}, Request([SYSTEM, ASKED])),
-        ({"input": "x", "conversation": {"id": "c"}}, Request([ASKED], None, True)),
+        ({"input": "x", "conversation": {"id": "c"}}, Request([ASKED], None, True, is_bare_text=True)),
         ([{"type": "item_reference"}], Request([{"type": "item_reference"}], None, True)),
         ("[{", None),
         ({"model": "m"}, None),

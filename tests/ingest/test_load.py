@@ -17,7 +17,7 @@ def test_streams_are_keyed_by_tenant_user_and_conversation_but_not_session(tmp_p
     owners = ["t2,ann,c1,s1", "t1,ann,c2,s1", "t1,ann,c1,s1", "t1,ann,c1,s2", "t1,bob,,s3"]
     body = "".join(f"{owner},user,hi,{AT}{n}\n" for n, owner in enumerate(owners))
     loaded = load(tmp_path, "tenant_id,user_id,conversation_id,session_id,role,content,created_at\n" + body)
-    assert loaded.rows("SELECT * EXCLUDE (id_type, keeps_order) FROM streams") == [
+    assert loaded.rows("SELECT * EXCLUDE (id_type, keeps_order, first_byte, end_byte) FROM streams") == [
         (0, 0, "t1", "ann", "c1", 0, 2),
         (1, 0, "t1", "ann", "c2", 2, 3),
         (2, 1, "t2", "ann", "c1", 3, 4),

@@ -8,7 +8,8 @@ from tests.requests.logs import TALK, items, request
 
 def test_the_page_opens_on_a_finding_and_steps_through_requests(open_page, make_case):
     system = ("system", "<img src=x>")
-    page = open_page("requests", make_case(chat(*TALK), requests=[request(3, system, 1, 3), request(5, 3, 4, 5)]))
+    requests = [request(3, system, 1, 3), request(5, system, 3, 4, 5)]
+    page = open_page("requests", make_case(chat(*TALK), requests=requests))
     assert "One side of the history left out" in page_text(page)
     assert "1 missing" in page_text(page)
     assert not any("<img" in block.proto.body for block in page.get("html"))

@@ -153,7 +153,7 @@ def test_the_password_is_in_no_error(app, spoil):
 
 def test_a_missing_driver_names_the_extra(app, monkeypatch):
     monkeypatch.setitem(sys.modules, app.engine.driver, None)
-    with pytest.raises(ForensicsError, match=rf"conversation-forensics\[{app.engine.name}\]"):
+    with pytest.raises(ForensicsError, match=rf'pip install "\.\[{app.engine.name}\]"'):
         read(app.url)
 
 
@@ -161,7 +161,7 @@ def test_rows_that_the_account_may_not_see_are_warned_of(postgresql_url):
     engine = sa.create_engine(new_database(postgresql_url), poolclass=sa.NullPool)
     with engine.begin() as connection:
         connection.exec_driver_sql(
-            f"""CREATE TABLE messages AS SELECT n AS id, 'user' AS role, 'hello' AS content FROM generate_series(1, 12) n;
+            f"""CREATE TABLE messages AS SELECT n AS id, 'user' AS role, 'hi' AS content FROM generate_series(1, 12) n;
             CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}'; GRANT SELECT ON messages TO reader;
             ALTER TABLE messages ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON messages USING (id <= 8)"""
         )

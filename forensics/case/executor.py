@@ -69,7 +69,7 @@ def map_shards(
     total, abandoned = len(shards), Event()
     if total == 1:
         report_progress(step)
-        yield work(shards.pop())
+        yield shards.pop().run(work)
         return
     latest: tuple[str, float | None] = (step, 0)
 
@@ -81,7 +81,7 @@ def map_shards(
 
     def run(shard: Shard) -> Result:
         with listening(relay):
-            return work(shard)
+            return shard.run(work)
 
     running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(_THREADS) as pool:
@@ -128,7 +128,7 @@ def _on_workers(
 def _attempt(work: Callable[[Shard], Result], shard: Shard, may_build: Path) -> tuple[Result | None, Any]:
     token = _may_build.set(may_build)
     try:
-        return work(shard), None
+        return shard.run(work), None
     except _Unbuilt as unbuilt:
         return None, unbuilt.build
     finally:

@@ -70,6 +70,13 @@ class Shard:
         result: Result = self._remembered[call]
         return result
 
+    def run(self, work: Callable[["Shard"], Result]) -> Result:
+        """work(shard), and then lets go of what `once` kept. That may point back here, and would never be freed."""
+        try:
+            return work(self)
+        finally:
+            self._remembered.clear()
+
 
 def shards_of(case: Case, selection: Selection = EVERYTHING) -> list[Shard]:
     """Shards that cover the selected users, and perhaps others between them."""

@@ -1,6 +1,6 @@
 """The turns that a problem affects, beside those at which it could have been seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,40 +16,32 @@ Row = dict[str, Any]
 
 # Beyond this, a stable share of users dates a problem as well as all of them would.
 _MOST_TURNS_DATED = 2_000_000
+_SESSION_FACTS = "session, person, min(turn) AS turn, min(created_at) AS first_at, max(created_at) AS last_at"
 
 
 @dataclass(frozen=True)
 class Reach:
     findings: FindingSet
     rules: Rules
+    _sampled_visible: dict[str, pl.DataFrame] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
     def turns(self) -> str:
         """SQL for the selected turns, to be run through `findings.query`, which binds the selection."""
-        case = self.findings.case
-        has_request = "false"
-        if has_requests(case, self.rules):
-            has_request = f"turn IN (SELECT key FROM {all_aligned(case, self.rules)} WHERE key IS NOT NULL)"
-        return f"""(SELECT turn, person, session, created_at, depth, is_return, {has_request} AS has_request
-            FROM {self._rows} JOIN streams USING (stream)
-            WHERE key = turn AND {self.findings.selection.condition("created_at")[0]})"""
+        return f"(SELECT * EXCLUDE (key) FROM {self._rows} WHERE key = turn)"
 
-    def affected(self, where: str = "true") -> str:
+    def affected(self) -> str:
         """SQL for those of `turns` that the findings cover, once for each problem."""
-        return f"""(SELECT * FROM (
-            SELECT problem, turn, bool_or(is_own) AS is_own
-            FROM (SELECT problem, NOT is_explained AS is_own, unnest(covers) AS key FROM findings WHERE {where})
-            JOIN {self._rows} USING (key) GROUP BY ALL
-        ) JOIN {self.turns} USING (turn))"""
+        return f"(SELECT DISTINCT * EXCLUDE (key, is_own) FROM {self._covered()})"
 
     @cached_property
     def totals(self) -> dict[str, Row]:
         """By problem: its `turns`, their first_at and last_at, and where they lie."""
         return self.findings.query(
-            f"""SELECT problem, count(*) AS turns, min(created_at) AS first_at, max(created_at) AS last_at,
+            f"""SELECT problem, count(DISTINCT turn) AS turns, min(created_at) AS first_at, max(created_at) AS last_at,
                 min(depth) AS depth, bool_and(is_return) AS only_returns,
                 bool_and(has_request) FILTER (is_own) AS only_requests
-            FROM {self.affected()} GROUP BY problem"""
+            FROM {self._covered()} GROUP BY problem"""
         ).rows_by_key("problem", named=True, unique=True)
 
     def visible(self, problem: str, kind: str, *, strictly: bool = False) -> str:
@@ -72,22 +64,41 @@ class Reach:
 
     def sessions(self, problem: str, kind: str) -> pl.DataFrame:
         """session, person, turn (the first that counts), is_affected, first_at and last_at, where it could be seen."""
-        sampled = f"hash(person) % {self.findings.case.info.message_count // (2 * _MOST_TURNS_DATED) + 1} = 0"
-        facts = "session, person, min(turn) AS turn, min(created_at) AS first_at, max(created_at) AS last_at"
+        affected = self._sampled_affected.filter(problem=problem).drop("problem")
+        # Most problems can be seen at the same turns.
+        if (visible := self.visible(problem, kind, strictly=True)) not in self._sampled_visible:
+            self._sampled_visible[visible] = self.findings.query(
+                f"""SELECT {_SESSION_FACTS}, false AS is_affected FROM {self.turns} WHERE {visible} AND {self._sampled}
+                GROUP BY ALL"""
+            )
+        others = self._sampled_visible[visible].join(affected, on="session", how="anti")
+        return pl.concat([affected, others]).sort("first_at", "session", nulls_last=True)
+
+    @cached_property
+    def _sampled_affected(self) -> pl.DataFrame:
         return self.findings.query(
-            f"""SELECT * FROM (
-                SELECT {facts}, true AS is_affected FROM {self.affected("problem = $problem AND grade <> 'simulated'")}
-                GROUP BY ALL
-                UNION ALL
-                SELECT {facts}, false FROM {self.turns} WHERE {self.visible(problem, kind, strictly=True)} GROUP BY ALL
-            ) WHERE {sampled} QUALIFY row_number() OVER (PARTITION BY session ORDER BY is_affected DESC) = 1
-            ORDER BY first_at, session""",
-            problem=problem,
+            f"""SELECT problem, {_SESSION_FACTS}, true AS is_affected FROM {self._covered("grade <> 'simulated'")}
+            WHERE {self._sampled} GROUP BY ALL"""
         )
+
+    @property
+    def _sampled(self) -> str:
+        return f"hash(person) % {self.findings.case.info.message_count // (2 * _MOST_TURNS_DATED) + 1} = 0"
+
+    def _covered(self, where: str = "true") -> str:
+        covers = f"SELECT problem, NOT is_explained AS is_own, unnest(covers) AS key FROM findings WHERE {where}"
+        return f"(FROM ({covers}) JOIN {self._rows} USING (key))"
 
     @cached_property
     def _rows(self) -> str:
-        return row_turns.table(self.findings.case, self.rules.gap_s, self.findings.selection)
+        """Every selected row, with the facts of its turn."""
+        case, selection = self.findings.case, self.findings.selection
+        has_request = "false"
+        if has_requests(case, self.rules):
+            has_request = f"turn IN (SELECT key FROM {all_aligned(case, self.rules)} WHERE key IS NOT NULL)"
+        return f"""(SELECT key, turn, person, session, created_at, depth, is_return, {has_request} AS has_request
+            FROM {row_turns.table(case, self.rules.gap_s, selection)} JOIN streams USING (stream)
+            WHERE {selection.condition("created_at")[0]})"""
 
     @cached_property
     def _retrievals_span(self) -> str | None:

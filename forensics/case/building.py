@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from forensics.case.cache import is_in_use
-from forensics.case.database import Database, sql_text
+from forensics.case.database import Database, logged_sql, sql_text
 from forensics.case.info import CaseInfo
 from forensics.case.schema import CACHE_FOLDER, CASE_FORMAT, EVIDENCE_FILE, REVIEW_FILE, STORAGE_VERSION, TABLES
 from forensics.config.errors import ForensicsError
@@ -30,7 +31,10 @@ class _WorkDatabase(Database):
     own_cursor: duckdb.DuckDBPyConnection
 
     def rows(self, sql: str, /, **inputs: object) -> list[tuple[Any, ...]]:
-        return super().rows(sql, **inputs) if inputs else self.own_cursor.execute(sql).fetchall()
+        if inputs:
+            return super().rows(sql, **inputs)
+        with logged_sql(sql):
+            return self.own_cursor.execute(sql).fetchall()
 
 
 class Building:
@@ -64,6 +68,15 @@ class Building:
         return dict(
             self.db.rows("SELECT linked_by, count(*) FROM evidence.requests WHERE person >= 0 GROUP BY 1 ORDER BY 1")
         )
+
+    @contextmanager
+    def syncing(self) -> Iterator[None]:
+        """What is stored so far goes to the disk during the block, so that swap_in has less to wait for."""
+        with ThreadPoolExecutor(1) as pool:
+            synced = pool.submit(_sync, self._file)
+            yield
+            with suppress(PermissionError):  # Windows lets nothing else open the file yet
+                synced.result()
 
     def attach_earlier(self) -> CaseInfo | None:
         """The evidence that is about to be replaced, if there is any, as `earlier`."""

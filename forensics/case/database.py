@@ -120,7 +120,7 @@ class Database:
                 yield pl.DataFrame(batch)
 
     def rows(self, sql: str, /, **inputs: object) -> list[tuple[Any, ...]]:
-        with self.cursor() as cursor, _logged(sql):
+        with self.cursor() as cursor, logged_sql(sql):
             return cursor.execute(sql, _bound(cursor, inputs)).fetchall()
 
     def value(self, sql: str, /, **inputs: object) -> Any:
@@ -134,12 +134,12 @@ class Database:
 
     @contextmanager
     def _query(self, sql: str, inputs: dict[str, object]) -> Iterator[duckdb.DuckDBPyRelation]:
-        with self.cursor() as cursor, _logged(sql):
+        with self.cursor() as cursor, logged_sql(sql):
             yield cursor.sql(sql, params=_bound(cursor, inputs) or None)
 
 
 @contextmanager
-def _logged(sql: str) -> Iterator[None]:
+def logged_sql(sql: str) -> Iterator[None]:
     """For --debug. Parameters are left out, since they may hold the export's text."""
     started = time.perf_counter()
     yield

@@ -15,6 +15,7 @@ from forensics.config.selection import EVERYTHING, Selection
 # At the default memory limit. Text weighs as a further row for every so many bytes.
 SHARD_ROWS = 250_000
 _BYTES_PER_ROW = 400
+_LEAST_SPLIT_ROWS = 60_000
 _DEFAULT_LIMIT_BYTES = 2 * 10**9
 _BATCH_BYTES, _BATCH_ROWS = 2**22, 32_000
 
@@ -77,6 +78,11 @@ class Shard:
         finally:
             self._remembered.clear()
 
+    def make_room(self) -> None:
+        """A person cannot be divided, so one with very many rows has shared tables worked out again instead."""
+        if len(self.keys) > 2 * SHARD_ROWS:
+            self._remembered.clear()
+
 
 def shards_of(case: Case, selection: Selection = EVERYTHING) -> list[Shard]:
     """Shards that cover the selected users, and perhaps others between them."""
@@ -96,6 +102,9 @@ def shard_of_message(case: Case, key: int) -> Shard:
 
 def _shards(case: Case, condition: str, **inputs: object) -> list[Shard]:
     size = max(1, int(SHARD_ROWS * min(1, case.db.memory_limit_bytes() / _DEFAULT_LIMIT_BYTES)))
+    # A case that would just fit in one shard would leave a core idle.
+    weight = case.db.value(f"SELECT max(end_key + end_byte // {_BYTES_PER_ROW}) FROM streams") or 0
+    size = min(size, max(_LEAST_SPLIT_ROWS, weight // 2 + 1))
     bounds = case.db.rows(
         f"""
         SELECT [min(first_key), max(end_key)], [min(first_stream), max(last_stream) + 1],

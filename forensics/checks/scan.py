@@ -5,6 +5,8 @@ from collections.abc import Collection
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
@@ -99,15 +101,17 @@ def _run(case: Case, rules: Rules, pending: dict[str, Path], selection: Selectio
 def _check_shard(shard: Shard, kinds: list[str], rules: Rules) -> tuple[pl.DataFrame, dict[str, CheckRun]]:
     """The checks of one shard run together, since they share most of what they read."""
     found, failures = [NOTHING_FOUND.with_columns(kind=pl.lit(""))], {}
-    for kind in kinds:
-        check = all_checks()[kind]
-        try:
-            with logged_step(f"checks.{kind}"):
-                found.append(with_defaults(check, check.find(shard, rules)))
-        except (DamagedCaseError, OSError):
-            raise
-        except (Exception, pl.exceptions.PanicException) as error:
-            failures[kind] = _failed(kind, error)
+    checks, family = (all_checks()[kind] for kind in kinds), attrgetter("family")
+    for _, related in groupby(sorted(checks, key=family), family):
+        for check in related:
+            try:
+                with logged_step(f"checks.{check.kind}"):
+                    found.append(with_defaults(check, check.find(shard, rules)))
+            except (DamagedCaseError, OSError):
+                raise
+            except (Exception, pl.exceptions.PanicException) as error:
+                failures[check.kind] = _failed(check.kind, error)
+        shard.make_room()
     return cite(shard.case, pl.concat(found)), failures
 
 

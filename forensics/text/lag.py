@@ -83,8 +83,10 @@ def _fits(shard: Shard) -> pl.DataFrame:
     turns = turns.join(replies, left_on="key", right_on="prompt", how="left", maintain_order="left")
 
     words, sizes = flattened(sentences["words"])
-    replied = np.repeat(sentences["turn"].to_numpy().astype(np.uint64) * _TURN, sizes) | words.to_numpy()
-    replied = np.append(replied, np.iinfo(np.uint64).max)  # so that every search ends on an item
+    # One more turn, past all others, so that every search ends on an item.
+    owners = np.append(sentences["turn"].to_numpy().astype(np.uint64) * _TURN, np.iinfo(np.uint64).max)
+    replied = np.repeat(owners, np.append(sizes, 1))
+    replied[:-1] |= words.to_numpy()
     replied.sort()
     asked = _topic_words(shard, turns["stream_turns"].to_numpy() >= _FEWEST_TURNS)
     turn = (asked // _TURN).astype(np.int64)

@@ -8,7 +8,7 @@ from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
 from forensics.text.corpus import TEXT_VERSION
 from forensics.text.runs import run_sentences
-from forensics.text.templates import MOST_CITED, repeated_templates
+from forensics.text.templates import MOST_CITED, repeated_templates, stock_repeats
 from forensics.timeline.sessions import starts_session
 
 
@@ -52,6 +52,7 @@ def _find_stuck(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 
 def _find_templates(shard: Shard, rules: Rules) -> pl.DataFrame:
+    stock_repeats.file(shard, rules.profile.thresholds)  # from the tables in hand, before the whole case's are read
     return repeated_templates.rows(shard, rules).select(
         *("key", "count", "message_keys"),
         grade=pl.lit("suspect"),

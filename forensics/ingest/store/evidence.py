@@ -48,7 +48,8 @@ def write_evidence(work: Building, tables: Tables, earlier: Earlier, context: Lo
     totals: dict[str, TableCounts] = {}
     for counts in row_counts:
         if (name := counts.table) != "messages":
-            loaded = write_side_table(counts, options, is_rebuilt=is_rebuilt)
+            with work.syncing():
+                loaded = write_side_table(counts, options, is_rebuilt=is_rebuilt)
         elif not (loaded := write_messages(counts, of_messages, fields, len(extras), options)):
             raise _nothing_loaded(db, tables, of_messages)
         totals[name] = TableCounts(

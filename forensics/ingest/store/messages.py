@@ -104,7 +104,7 @@ def _write_streams(db: Database, rows: str, key: list[str]) -> None:
             SELECT *, {is_new_person} AS is_new_person FROM (
                 SELECT user_id, {tenant}, {conversation}, count(*) AS size, {ID_SUMMARY},
                     coalesce(sum(strlen(content)), 0) AS bytes
-                FROM {rows} WHERE active                 GROUP BY {", ".join(key)} ORDER BY {", ".join(key)}
+                FROM {rows} WHERE active GROUP BY {", ".join(key)} ORDER BY {", ".join(key)}
             )
         ) WINDOW so_far AS (ROWS UNBOUNDED PRECEDING);
         INSERT INTO evidence.streams SELECT {", ".join(TABLES["streams"])} FROM stream_list

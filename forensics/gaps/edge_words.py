@@ -15,6 +15,7 @@ _LEAST_SHARE = 0.002  # of the edges; among many words some would otherwise qual
 _LONGEST_CLOSER = 80
 _SAMPLED_ROWS, _BLOCK_ROWS = 300_000, 8_192
 _WORD = r"[\p{L}\p{N}\p{M}]+"
+_NO_WORD = r"[\s\p{P}]+"
 _UNSPACED_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}"
 
 # Enough of a message for first_word and whole_message.
@@ -29,7 +30,8 @@ def first_word(role: pl.Expr, text: pl.Expr) -> pl.Expr:
 def whole_message(role: pl.Expr, text: pl.Expr) -> pl.Expr:
     """A short message without its case and punctuation; null for a long one."""
     short = pl.when(text.str.len_chars().is_between(1, _LONGEST_CLOSER)).then(text)
-    return role + ":" + short.str.to_lowercase().str.replace_all(r"[\s\p{P}]+", "")
+    # The pattern is slow per match, so plain spaces go first.
+    return role + ":" + short.str.to_lowercase().str.replace_all(" ", "", literal=True).str.replace_all(_NO_WORD, "")
 
 
 @case_step(version=1, columns={"text": pl.String, "use": pl.String}, doing="Learning how visits open and close")

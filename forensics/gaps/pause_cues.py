@@ -50,13 +50,18 @@ def cues(shard: Shard, _: None) -> pl.DataFrame:
     def is_a(use: str, found: pl.Expr) -> pl.Expr:
         return found.is_in(words.filter(use=use)["text"].implode()).fill_null(False)
 
+    def closes(role: pl.Expr, text: pl.Expr) -> pl.Expr:
+        """Most logs have closers of one role, if any, and the other's messages need no reading."""
+        roles = {closer.partition(":")[0] for closer in words.filter(use="closer")["text"]}
+        return is_a("closer", whole_message(role, pl.when(role.is_in(roles)).then(text)))
+
     cue = pl.coalesce(
         pl.when(test).then(pl.lit(name))
         for name, test in (
             ("opener", is_a("opener", pl.col("word"))),
             ("owed", (role == "tool") | ((role == "assistant") & before.is_in(["user", "tool"]))),
-            ("closer", is_a("closer", whole_message(before, pl.col("before_text")))),
-            ("closer", is_a("closer", whole_message(turn, pl.col("turn_text"))) & ~pl.col("asked")),
+            ("closer", closes(before, pl.col("before_text"))),
+            ("closer", closes(turn, pl.col("turn_text")) & ~pl.col("asked")),
             ("answer", (role == "user") & pl.col("asked")),
             ("carry_on", is_a("carry_on", pl.col("word"))),
         )

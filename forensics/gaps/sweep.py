@@ -1,7 +1,7 @@
 """Sessions at many gaps, from one pass over the pauses."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from forensics.case.shards import Shard
 from forensics.case.steps import step
 from forensics.config.durations import DAY, HOUR, LONGEST_S, MICROS, MINUTE, to_micros
 from forensics.gaps.scope import Scope
+from forensics.text.arrays import owners_of
 from forensics.timeline.sessions import starts_session
 from forensics.windows.totals import Condition, row_mask
 
@@ -66,13 +67,13 @@ def typical_sessions(scope: Scope, gaps_s: Sequence[float]) -> pl.DataFrame:
     columns={"gap_s": pl.Float64, "measure": pl.String, "value": pl.Int64, "sessions": pl.Int64},
     doing="Trying each gap",
 )
-def session_sizes(shard: Shard, given: tuple[Condition, list[float]]) -> Iterator[pl.DataFrame]:
+def session_sizes(shard: Shard, given: tuple[Condition, list[float]]) -> pl.DataFrame:
     """At each gap, how many sessions have each number of turns and each length."""
     condition, gaps_s = given
     rows = shard.messages(f"{_PAUSE_US} AS pause_us, epoch_us(created_at) AS time_us, role = 'user' AS is_turn")
     pause_us, time_us, is_turn = (column.to_numpy() for column in rows)
     in_scope, turns_before = row_mask(shard, condition).to_numpy(), np.concatenate([[0], is_turn.cumsum()])
-    starts = np.arange(rows.height)
+    starts, found = np.arange(rows.height), []
     for gap_s in gaps_s:
         # A longer gap keeps some of the shorter one's boundaries, so each round has less to look at.
         starts = starts[pause_us[starts] > to_micros(gap_s)]
@@ -80,8 +81,10 @@ def session_sizes(shard: Shard, given: tuple[Condition, list[float]]) -> Iterato
         first, end = starts[kept], np.append(starts[1:], rows.height)[kept]
         seconds = _as_precise_as_shown((time_us[end - 1] - time_us[first]) // MICROS)
         for measure, values in (("turns", turns_before[end] - turns_before[first]), ("seconds", seconds)):
-            counts = pl.DataFrame(np.unique(values, return_counts=True), ["value", "sessions"], orient="col")
-            yield counts.with_columns(gap_s=gap_s, measure=pl.lit(measure))
+            found.append((gap_s, measure, *np.unique(values, return_counts=True)))
+    gaps, measures, values, counts = zip(*found, strict=True)
+    sizes = pl.DataFrame({"value": np.concatenate(values), "sessions": np.concatenate(counts)})
+    return sizes.hstack(pl.DataFrame({"gap_s": gaps, "measure": measures})[owners_of(np.array([*map(len, values)]))])
 
 
 def _as_precise_as_shown(seconds: Counts) -> Counts:

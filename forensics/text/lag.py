@@ -11,7 +11,7 @@ from forensics.case.shards import Shard
 from forensics.case.steps import step
 from forensics.text.arrays import Array, flattened
 from forensics.text.corpus import TEXT_VERSION, outline, reply_sentences, split_replies
-from forensics.text.word_sets import is_topic_word, word_hashes
+from forensics.text.word_sets import content_word_hashes
 
 # These were chosen on half of the public dialogues; see docs/accuracy.md.
 _UNMATCHED_WORDS = 2  # added to each message, so that one word in common is not a perfect fit
@@ -91,7 +91,8 @@ def _fits(shard: Shard) -> pl.DataFrame:
     asked = _topic_words(shard, turns["stream_turns"].to_numpy() >= _FEWEST_TURNS)
     turn = (asked // _TURN).astype(np.int64)
     in_stream = turns["stream"].to_numpy().astype(np.uint64)[turn] * _TURN + asked % _TURN
-    weight = 1 / pl.DataFrame({"word": in_stream}).select(pl.len().over("word")).to_series().to_numpy()
+    same_word = pl.Series(in_stream).to_arrow().dictionary_encode().indices.to_numpy()
+    weight = 1 / np.bincount(same_word)[same_word]
     total = np.bincount(turn, weight, turns.height) + _UNMATCHED_WORDS
 
     def fit(wanted: Array) -> Array:
@@ -108,7 +109,7 @@ def _topic_words(shard: Shard, is_wanted: Array) -> Array:
     for keys in shard.batches():
         texts = shard.messages("content", f"role = 'user' AND key >= {keys.start} AND key < {keys.stop}")["content"]
         numbers = np.flatnonzero(is_wanted[done : done + len(texts)])
-        words, sizes = word_hashes(texts.gather(numbers))
-        found.append((np.repeat((numbers + done).astype(np.uint64) * _TURN, sizes) | words)[is_topic_word(words)])
+        words, sizes = content_word_hashes(texts.gather(numbers))
+        found.append(np.repeat((numbers + done).astype(np.uint64) * _TURN, sizes) | words)
         done += len(texts)
     return np.concatenate(found)

@@ -51,7 +51,9 @@ def sentence_at(texts: pl.Series, positions: pl.Series) -> pl.Series:
 
 
 def folded(text: pl.Expr) -> pl.Expr:
-    return text.str.normalize("NFKC").str.to_lowercase()
+    # Normalising is slow, and changes no ASCII text.
+    unusual = pl.when(text.str.len_bytes() != text.str.len_chars()).then(text)
+    return unusual.str.normalize("NFKC").fill_null(text).str.to_lowercase()
 
 
 def word_places(text: str) -> pl.DataFrame:

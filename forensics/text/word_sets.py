@@ -49,19 +49,16 @@ def word_and_topic_sets(texts: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"words": _as_lists(*pieces.sets(pieces.words)), "topic": _as_lists(*pieces.sets(topics))})
 
 
-def word_hashes(texts: pl.Series) -> tuple[Array, Array]:
-    """Each text's distinct words, sorted and end to end, and how many each has."""
-    pieces = _Pieces(texts)
-    return pieces.sets(pieces.words)
-
-
-def is_topic_word(hashes: Array) -> Array:
-    return ~pl.Series(hashes).is_in(_function_words().implode()).to_numpy()
+def content_word_hashes(texts: pl.Series) -> tuple[Array, Array]:
+    """Each text's distinct words but for function words, sorted and end to end, and how many each has."""
+    pieces, word = _Pieces(texts), pl.col("word")
+    kept = pieces.words.to_frame("word").select(pl.when(~word.is_in(_function_words().implode())).then(word))
+    return pieces.sets(kept.to_series())
 
 
 @cache
 def _function_words() -> pl.Series:
-    return pl.Series(word_hashes(pl.Series(sorted(FUNCTION_WORDS)))[0])
+    return _Pieces(pl.Series(sorted(FUNCTION_WORDS))).words
 
 
 class _Pieces:

@@ -43,7 +43,9 @@ def raised_stretch(sessions: pl.DataFrame) -> tuple[Edge | None, Edge | None]:
         sessions.filter(pl.col("is_affected").any().over("person")).with_columns(weight=1.0),
     )
     odds, has_start, has_end = max(_likeliest_shape(*_running_totals(view)) for view in views)
-    if odds < _LOG_ODDS:
+    # Unlike the plain rate, those move with the mix of users: newcomers have had no time to be affected.
+    plain_odds, *_ = _likeliest_shape(*_running_totals(sessions.with_columns(weight=1.0)))
+    if min(odds, plain_odds) < _LOG_ODDS:
         return None, None
     return _edges(sessions, has_start, has_end)
 

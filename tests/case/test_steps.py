@@ -1,6 +1,8 @@
+import gc
 import logging
 import multiprocessing
 import pickle
+import weakref
 from concurrent.futures import ProcessPoolExecutor
 
 import polars as pl
@@ -8,6 +10,7 @@ import pytest
 
 import forensics
 from forensics.case import shards
+from forensics.case.executor import map_shards
 from forensics.case.shards import shard_of_stream, shards_of
 from forensics.case.steps import case_step, step
 from forensics.checks.registry import all_checks
@@ -84,3 +87,26 @@ def test_a_shard_is_small_and_never_opens_other_evidence(case):
     forensics.load(source, case=case.folder)
     with pytest.raises(forensics.ForensicsError, match="loaded again"):
         pickle.loads(travelling)
+
+
+class Table:
+    def __init__(self, shard):
+        self.shard = shard
+
+
+@pytest.mark.parametrize("shard_rows", [1, 1000])
+def test_what_a_shard_kept_is_freed_when_its_work_ends(case, monkeypatch, shard_rows):
+    monkeypatch.setattr(shards, "SHARD_ROWS", shard_rows)
+    gc.disable()
+    try:
+        kept = list(map_shards(case, "Testing", lambda shard: weakref.ref(shard.once(Table))))
+        assert {table() for table in kept} == {None}
+    finally:
+        gc.enable()
+
+
+def test_a_case_that_just_fits_one_shard_gets_two(case, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_ROWS", 1000)
+    assert len(shards_of(case)) == 1
+    monkeypatch.setattr(shards, "_LEAST_SPLIT_ROWS", 1)
+    assert [shard.keys for shard in shards_of(case)] == [range(2), range(2, 3)]

@@ -16,6 +16,7 @@ Row = dict[str, Any]
 
 # Beyond this, a stable share of users dates a problem as well as all of them would.
 _MOST_TURNS_DATED = 2_000_000
+_BLOCK = 4096
 _SESSION_FACTS = "session, person, min(turn) AS turn, min(created_at) AS first_at, max(created_at) AS last_at"
 
 
@@ -37,11 +38,15 @@ class Reach:
     @cached_property
     def totals(self) -> dict[str, Row]:
         """By problem: its `turns`, their first_at and last_at, and where they lie."""
+        # A bit per turn counts each once, in far less time and room than DISTINCT.
+        blocks = f"""SELECT problem, bit_count(bitstring_agg(turn % {_BLOCK}, 0, {_BLOCK - 1})) AS turns,
+                min(created_at) AS first_at, max(created_at) AS last_at, min(depth) AS depth,
+                bool_and(is_return) AS only_returns, bool_and(has_request) FILTER (is_own) AS only_requests
+            FROM {self._covered()} GROUP BY problem, turn // {_BLOCK}"""
         return self.findings.query(
-            f"""SELECT problem, count(DISTINCT turn) AS turns, min(created_at) AS first_at, max(created_at) AS last_at,
-                min(depth) AS depth, bool_and(is_return) AS only_returns,
-                bool_and(has_request) FILTER (is_own) AS only_requests
-            FROM {self._covered()} GROUP BY problem"""
+            f"""SELECT problem, sum(turns)::BIGINT AS turns, min(first_at) AS first_at, max(last_at) AS last_at,
+                min(depth) AS depth, bool_and(only_returns) AS only_returns, bool_and(only_requests) AS only_requests
+            FROM ({blocks}) GROUP BY problem"""
         ).rows_by_key("problem", named=True, unique=True)
 
     def visible(self, problem: str, kind: str, *, strictly: bool = False) -> str:

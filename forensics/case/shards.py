@@ -17,7 +17,7 @@ SHARD_ROWS = 250_000
 _BYTES_PER_ROW = 400
 _LEAST_SPLIT_ROWS = 60_000
 _DEFAULT_LIMIT_BYTES = 2 * 10**9
-_BATCH_BYTES, _BATCH_ROWS = 2**22, 32_000
+_BATCH_BYTES, _BATCH_ROWS = 2**23, 64_000
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -40,7 +40,8 @@ class Shard:
 
     def batches(self) -> list[range]:
         """Its keys in runs that hold a few megabytes of text."""
-        rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES * len(self.keys) // max(self.text_bytes, 1)))
+        most = min(_BATCH_ROWS, _BATCH_BYTES * len(self.keys) // max(self.text_bytes, 1))
+        rows = max(1, int(most * _scale(self.case)))
         return [self.keys[start : start + rows] for start in range(0, len(self.keys), rows)]
 
     def covers(self, column: str = "key") -> str:
@@ -100,8 +101,12 @@ def shard_of_message(case: Case, key: int) -> Shard:
     return shard_of_stream(case, case.db.value("SELECT stream FROM messages WHERE key = $key", key=key))
 
 
+def _scale(case: Case) -> float:
+    return min(1, case.db.memory_limit_bytes() / _DEFAULT_LIMIT_BYTES)
+
+
 def _shards(case: Case, condition: str, **inputs: object) -> list[Shard]:
-    size = max(1, int(SHARD_ROWS * min(1, case.db.memory_limit_bytes() / _DEFAULT_LIMIT_BYTES)))
+    size = max(1, int(SHARD_ROWS * _scale(case)))
     # A case that would just fit in one shard would leave a core idle.
     weight = case.db.value(f"SELECT max(end_key + end_byte // {_BYTES_PER_ROW}) FROM streams") or 0
     size = min(size, max(_LEAST_SPLIT_ROWS, weight // 2 + 1))

@@ -6,7 +6,11 @@ from forensics.ui.load.outcome import show_load_report
 from forensics.ui.load.source_picker import choose_export
 from forensics.ui.widgets.markup import heading
 
-heading("Load", "Bring an export of your chat table, with its ledger, requests or retrievals if you have them.")
+heading(
+    "Load",
+    "Bring an export of your chat table. If you have them, add the requests sent to the model, the memories it "
+    "retrieved, and the ledger: what the app notes beside the chat, such as topics and things already said.",
+)
 if export := choose_export():
     show_load_form(export)
 else:

@@ -14,7 +14,7 @@ from forensics.config.selection import EVERYTHING, Selection
 
 # At the default memory limit. Text weighs as a further row for every so many bytes.
 SHARD_ROWS = 250_000
-_BYTES_PER_ROW = 400
+_BYTES_PER_ROW = 300
 _LEAST_SPLIT_ROWS = 60_000
 _DEFAULT_LIMIT_BYTES = 2 * 10**9
 _BATCH_BYTES, _BATCH_ROWS = 2**23, 64_000

@@ -32,8 +32,8 @@ class Reach:
         return f"(SELECT * EXCLUDE (key) FROM {self._rows} WHERE key = turn)"
 
     def affected(self) -> str:
-        """SQL for those of `turns` that the findings cover, once for each problem."""
-        return f"(SELECT DISTINCT * EXCLUDE (key, is_own) FROM {self._covered()})"
+        """SQL for the turns that the findings cover, once for each problem."""
+        return f"(SELECT DISTINCT problem, turn, person, created_at FROM {self._covered()})"
 
     @cached_property
     def totals(self) -> dict[str, Row]:

@@ -228,7 +228,7 @@ def _search(
     streams = f"SELECT stream FROM streams WHERE {shard.covers('stream')} AND {owner}"
     rows = shard.messages("key, content", f"{_SPOKEN} AND stream IN ({streams})" if inputs else _SPOKEN, **inputs)
     if stems:
-        rows = rows.filter(pl.col("content").str.contains(f"(?i-u){'|'.join(stems)}"))
+        rows = rows.filter(pl.col("content").str.contains(f"(?i){'|'.join(stems)}"))
     *hits, is_exact = term_hits(rows["content"], [*terms, exact])
     enough = pl.sum_horizontal(pl.lit(0), *(column.name for column in hits)) >= max(1, min(2, len(terms)))
     found = rows.select("key", *hits, exact=is_exact).filter(pl.col("exact") | enough)

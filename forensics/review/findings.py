@@ -194,9 +194,10 @@ class FindingSet:
         kinds = {all_checks()[run.kind].is_symptom for run in self.runs if run.findings_file}
         if len(kinds) < 2:
             return f"(SELECT *, {OWN_PROBLEM} AS problem, false AS is_explained FROM {source})"
+        explained = explained_symptoms.table(self.case, (files, self.gap_s, self.selection.user))
         return f"""(SELECT * EXCLUDE (cause_problem), coalesce(cause_problem, {OWN_PROBLEM}) AS problem,
             cause_problem IS NOT NULL AS is_explained
-            FROM {source} AS found LEFT JOIN {explained_symptoms.table(self.case, (files, self.gap_s))} USING (id))"""
+            FROM {source} AS found LEFT JOIN {explained} USING (id))"""
 
     def _source(self) -> tuple[str, dict[str, object]]:
         if files := [run.findings_file for run in self.runs if run.findings_file]:

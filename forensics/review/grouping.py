@@ -10,6 +10,7 @@ from forensics.case.database import sql_files
 from forensics.case.shards import Shard
 from forensics.case.steps import case_step, step
 from forensics.checks.registry import all_checks
+from forensics.config.selection import Selection
 from forensics.config.vocabulary import GRADES, SEVERITIES
 from forensics.timeline.sessions import timeline
 
@@ -55,21 +56,22 @@ def _symptom_kinds() -> list[str]:
 @case_step(
     version=2,
     columns={"id": pl.String, "cause_problem": pl.String},
-    reads=lambda given: ([file.name for file in given[0]], given[1], _symptom_kinds()),
+    reads=lambda given: ([file.name for file in given[0]], *given[1:], _symptom_kinds()),
     doing="Grouping the findings",
 )
-def explained_symptoms(case: Case, given: tuple[Sequence[Path], float]) -> pl.DataFrame:
-    """Given the checks' files and the gap. What a profile only simulates explains nothing, since it is everywhere."""
-    files, gap_s = given
-    found = f"{sql_files(list(files))} WHERE grade <> 'simulated' AND severity <> 'low'"
-    sides = case.db.value(
-        f"SELECT count(DISTINCT list_contains($symptoms::VARCHAR[], kind)) FROM {found}", symptoms=_symptom_kinds()
-    )
+def explained_symptoms(case: Case, given: tuple[Sequence[Path], float, str | None]) -> pl.DataFrame:
+    """Given the checks' files, the gap and perhaps one user. What is only simulated is everywhere, and no cause."""
+    files, gap_s, user = given
+    selection = Selection(user=user)
+    owner, inputs = selection.condition()
+    found = f"{sql_files(list(files))} WHERE {owner} AND grade <> 'simulated' AND severity <> 'low'"
+    inputs["symptoms"] = _symptom_kinds()
+    sides = case.db.value(f"SELECT count(DISTINCT list_contains($symptoms::VARCHAR[], kind)) FROM {found}", **inputs)
     if sides < 2:
         return pl.DataFrame(schema=explained_symptoms.columns)
     return case.db.frame(
         f"""
-        WITH turns AS NOT MATERIALIZED (FROM {row_turns.table(case, gap_s)}), causes AS (
+        WITH turns AS NOT MATERIALIZED (FROM {row_turns.table(case, gap_s, selection)}), causes AS (
             SELECT {OWN_PROBLEM} AS problem, ({GRADE_ORDER}, {SEVERITY_ORDER}, list_position($kinds, kind)) AS rank,
                    unnest(covers) AS key
             FROM {found} AND kind NOT IN $symptoms
@@ -86,6 +88,6 @@ def explained_symptoms(case: Case, given: tuple[Sequence[Path], float]) -> pl.Da
         SELECT id, min_by(problem, (distance, rank, problem)) AS cause_problem
         FROM causes JOIN turns USING (key) JOIN symptoms USING (turn) GROUP BY id
         """,
-        symptoms=_symptom_kinds(),
         kinds=list(all_checks()),
+        **inputs,
     )

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import polars as pl
@@ -17,6 +18,8 @@ _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ied|ing|ed|es|ly|(?<!s)s|e|y)$")
 _DOUBLED = re.compile(r"(?<=[a-z]{2})([bdgmnpt])\1(ing|ed)$")
 # Rust's own \b is slow outside ASCII, and wrong for scripts without spaces.
 _EDGE = "[^a-z0-9]"
+# Latin, Greek and Cyrillic letters. Other scripts have further spellings of one character, such as half-width ones.
+_PLAIN_STEM = re.compile(r"[a-z0-9\u00df-\u024f\u0370-\u052f\u1e00-\u1fff]+(?=\(|$)")
 _SHORT_STEM_ENDINGS = "(?:[bdgmnpt]?(?:ing|ed)|e?s|e|y|ie[sd]|e?ly)?"
 
 
@@ -27,9 +30,9 @@ class Term:
 
     @property
     def stem(self) -> str | None:
-        """Letters that every match holds, if they are plain enough to look for in text that has not been folded."""
-        found = re.match(r"[a-z0-9]+(?=\(|$)", self.pattern.removeprefix(f"(?:^|{_EDGE})"))
-        return found[0] if found else None
+        """A pattern that every match holds in some letter case, if it can be sought in text that is not folded."""
+        found = _PLAIN_STEM.match(self.pattern.removeprefix(f"(?:^|{_EDGE})"))
+        return "|".join({found[0], unicodedata.normalize("NFD", found[0])}) if found else None
 
 
 def terms_of(text: str, ignored: frozenset[str] = frozenset()) -> list[Term]:

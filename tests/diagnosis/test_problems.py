@@ -133,3 +133,14 @@ def test_a_gate_fails_on_severity_and_on_missing_evidence(tmp_path, cli):
     assert cli("scan", bare, "--fail-on", "high").status == 0
     refused = cli("scan", bare, "--fail-on", "high", "--require", "role_stripped")
     assert refused.status == 1 and "skipped" in refused.err
+
+
+def test_a_symptom_goes_under_its_cause_for_one_user_as_for_all(tmp_path):
+    messages, requests = app(range(30))
+    turns = [row for row in messages if row["role"] == "user"]
+    for user in ("u3", "u4"):
+        [row for row in turns if row["user_id"] == user][-1]["content"] = "I already told you that!"
+    case = build_case(tmp_path, messages, requests=requests)
+    for user, count in ((None, 2), ("u4", 1)):
+        [problem] = forensics.Analysis(case, forensics.Settings(user=user)).problems().all
+        assert (problem.kind, problem.symptoms) == ("role_stripped", {"user_protest": count})

@@ -6,6 +6,7 @@ import pytest
 from forensics.analysis import Analysis
 from forensics.config.profile_files import load_profile
 from forensics.config.settings import Settings
+from forensics.text.search import terms_of
 from tests.cases import START, chat
 
 
@@ -102,3 +103,15 @@ def test_the_quick_search_of_a_large_case_finds_the_same_rows(whitaker, monkeypa
     whole = Analysis(whitaker).provenance.trace(phrase).matches["message_id"].to_list()
     monkeypatch.setattr("forensics.requests.origins._SAMPLED_ROWS", 1000)
     assert whole and Analysis(whitaker).provenance.trace(phrase).matches["message_id"].to_list() == whole
+
+
+@pytest.mark.parametrize("written", ["Crème BRÛLÉE", "cre\u0300me bru\u0302le\u0301e"])
+def test_the_quick_search_takes_accents_however_they_are_stored(make_case, monkeypatch, written):
+    assert all(term.stem for term in terms_of("crème brûlée"))
+    monkeypatch.setattr("forensics.requests.origins._SAMPLED_ROWS", 1)
+    talk = [("user", "Hello"), ("assistant", "Welcome")] * 3 + [
+        ("user", f"I made {written}"),
+        ("assistant", "Well done"),
+    ]
+    trace = Analysis(make_case(chat(*talk))).provenance.trace("crème brûlée")
+    assert (trace.verdict, trace.matches["key"].to_list()) == ("user_said_first", [6])

@@ -12,7 +12,6 @@ from typing import Any
 import duckdb
 from filelock import FileLock, Timeout
 
-from forensics.case.cache import is_in_use
 from forensics.case.database import Database, logged_sql, sql_text
 from forensics.case.info import CaseInfo
 from forensics.case.schema import CACHE_FOLDER, CASE_FORMAT, EVIDENCE_FILE, REVIEW_FILE, STORAGE_VERSION, TABLES
@@ -23,6 +22,7 @@ SCRATCH_FOLDER = ".loading"
 LOCK_FILE = ".lock"
 # Compressing text would halve the file, but take most of a load's time and slow every later reading of it.
 _KEPT_PLAIN = ("id", "message_id", "user_id", "content", "text")
+_IN_USE_S = 600
 
 
 class _WorkDatabase(Database):
@@ -99,7 +99,7 @@ class Building:
             _sync(self.folder)
         # A reader that opened the case before this swap, or an earlier one, still uses its evidence's cache.
         for cache in (self.folder / CACHE_FOLDER).glob("*"):
-            if cache.name not in (info.evidence_id, previous) and not is_in_use(cache):
+            if cache.name not in (info.evidence_id, previous) and not _is_in_use(cache):
                 shutil.rmtree(cache, ignore_errors=True)
 
     def _previous_evidence_id(self) -> str | None:
@@ -146,6 +146,13 @@ def building(folder: Path, memory_limit: str | None = None) -> Iterator[Building
             f"Cannot build the case {folder}: {cause}. Free some disk space or choose another folder. "
             "What the folder held is unchanged."
         ) from None
+
+
+def _is_in_use(cache: Path) -> bool:
+    """Whether any process has lately asked this cache for a result."""
+    with suppress(OSError):
+        return time.time() - cache.stat().st_mtime < _IN_USE_S
+    return False
 
 
 def _is_part_of_case(path: Path) -> bool:

@@ -20,7 +20,6 @@ from forensics.config.progress import report_progress
 ROW_GROUP_ROWS = 65_536
 _ABANDONED_S = 3600
 _PATIENCE_S = 3
-_IN_USE_S = 600
 
 Build = Callable[[], Iterable[pl.DataFrame]]
 
@@ -33,7 +32,7 @@ class Cache:
 
     def path(self, step: str, version: int, reads: object = None, keys: range | None = None) -> Path:
         """Where a result lies: that of the whole case, or of the shard with these keys."""
-        with suppress(OSError):  # for is_in_use; the folder may not exist yet
+        with suppress(OSError):  # tells a reload that this cache is in use; it may not exist yet
             os.utime(self.folder)
         described = json.dumps(to_jsonable_python(reads), sort_keys=True)
         name = hashlib.sha256(described.encode()).hexdigest()[:20] + (f"_{keys.start}_{keys.stop}" if keys else "")
@@ -103,13 +102,6 @@ class Cache:
                     partial.unlink()
             for oldest in sorted(same_step(written), key=lambda path: path.stat().st_mtime)[:-keep]:
                 oldest.unlink()
-
-
-def is_in_use(folder: Path) -> bool:
-    """Whether any process has lately asked this cache for a result."""
-    with suppress(OSError):
-        return time.time() - folder.stat().st_mtime < _IN_USE_S
-    return False
 
 
 def same_step(path: Path) -> list[Path]:

@@ -1,3 +1,4 @@
+import os
 import signal
 import stat
 import subprocess
@@ -103,6 +104,7 @@ def test_a_second_load_waits_for_the_first(tmp_path):
 def test_a_reader_keeps_its_evidence_and_cache_through_one_reload(case, tmp_path):
     reader = Case(case.folder)
     reader.cache.folder.mkdir(parents=True)
+    os.utime(reader.cache.folder, (0, 0))  # long idle, so it is kept only for being the previous evidence's
     load(tmp_path, OTHER)
     assert reader.db.value("SELECT content FROM messages WHERE key = 0") == "Hello"
     assert reader.cache.folder.is_dir()

@@ -47,8 +47,9 @@ def show_model_view(analysis: Analysis, turn_key: int) -> None:
         show(Markup("<b>{}</b>").format(title), *(_block(block, view.turn) for block in view.blocks))
     lines = view.lines[-_MOST_LINES:]
     unlisted = view.older_rows + sum(bool(line.stored) + line.skipped for line in view.lines[:-_MOST_LINES])
-    is_clipped = len(lines) < len(view.lines)
-    left_out = "not shown" if is_clipped or view.doubt else "stored, and outside this request"
+    # Only a whole recorded request shows that a row was not sent.
+    is_whole = view.basis == "recorded" and not view.doubt and len(lines) == len(view.lines)
+    left_out = "stored, but not sent" if is_whole else "not shown"
     sent_title = "Sent to the model" if view.basis == "recorded" else "Would be sent"
     show(
         side_by_side(Markup("<b>Stored</b>"), Markup("<b>{}</b>").format(sent_title)),

@@ -18,7 +18,9 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size; the targets are meant for 1")
-    parser.add_argument("--only", default="", metavar="TEXT", help="only the rows whose first cell holds this text")
+    parser.add_argument(
+        "--only", action="append", metavar="TEXT", help="only the rows whose first cell holds this text; repeatable"
+    )
     parser.add_argument("--timeout", type=float, default=900, metavar="SECONDS", help="for any one process")
     default_data = Path(tempfile.gettempdir()) / "forensics-benchmark"
     parser.add_argument("--data", type=Path, default=default_data, help="keeps generated logs; default: %(default)s")
@@ -42,10 +44,11 @@ def main() -> None:
     print(_machine())
     with tempfile.TemporaryDirectory(prefix="run-", dir=data) as scratch:
         bench = Workbench(data, Path(scratch), arguments.scale, arguments.timeout)
+        bench.run("compileall", "-q", "forensics", "benchmarks", "pages")
         for name in arguments.sections or SECTIONS:
             table.start(SECTIONS[name].__doc__ or name)
             for work, measure in SECTIONS[name](bench):
-                if arguments.only in work:
+                if any(text in work for text in arguments.only or [""]):
                     table.add(work, measure)
     counts = ", ".join(f"{table.outcomes[outcome]} {outcome}" for outcome in ("met", "missed", "failed"))
     print(f"\n{counts}, in {(time.monotonic() - started) / 60:.0f} min.")

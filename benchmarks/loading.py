@@ -14,7 +14,7 @@ from benchmarks.processes import Measured, MeasurementError, median
 from benchmarks.results import Result, Rows, cost, faster, in_memory, ratio_within, seconds, within
 from benchmarks.workbench import Log, Workbench
 
-_LIMIT, _PEAK_GB = ("--memory-limit", "1GB"), 1.5
+LIMIT, LIMITED_PEAK_GB = ("--memory-limit", "1GB"), 1.5
 _FILES, _ROWS_IN_A_FILE = 2000, 20  # as data/session_files.py writes them
 _SPEED_UP = 1.6
 
@@ -30,20 +30,20 @@ def loading(bench: Workbench) -> Rows:
         return bench.run("forensics", "load", bench.files(log), "--case", case, *options)
 
     def limited(log: Log) -> Measured:
-        return bench.once(("limited load", log), partial(load, log, *_LIMIT))
+        return bench.once(("limited load", log), partial(load, log, *LIMIT))
 
     def small_files() -> Result:
         return within(3, *(median([load(log) for _ in range(3)]) for log in (many, one)))
 
     def load_and_scan() -> Result:
         bare = bench.bare_load(long)
-        runs = limited(long), bench.run("forensics", "scan", bench.scratch / f"{long.name}-loading", *_LIMIT)
+        runs = limited(long), bench.run("forensics", "scan", bench.scratch / f"{long.name}-loading", *LIMIT)
         taken = " + ".join(seconds(run.seconds) for run in runs)
         time = ratio_within(4, sum(run.seconds for run in runs) / bare.seconds, taken, cost(bare))
-        return in_memory(time, _PEAK_GB, max(runs, key=lambda run: run.peak_bytes))
+        return in_memory(time, LIMITED_PEAK_GB, max(runs, key=lambda run: run.peak_bytes))
 
     def grown() -> Result:
-        result = in_memory(within(12, limited(longer), limited(long)), _PEAK_GB, limited(longer))
+        result = in_memory(within(12, limited(longer), limited(long)), LIMITED_PEAK_GB, limited(longer))
         shutil.rmtree(bench.scratch / f"{longer.name}-loading")
         return result
 

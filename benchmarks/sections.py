@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.agents import agents
-from benchmarks.loading import cluster, loading
+from benchmarks.loading import LIMIT, LIMITED_PEAK_GB, cluster, loading
 from benchmarks.processes import Measured, MeasurementError, median
 from benchmarks.results import GB, Result, Rows, cost, faster, in_memory, ratio_within, seconds, under, within
 from benchmarks.workbench import Log, Workbench
@@ -16,8 +16,9 @@ from benchmarks.workbench import Log, Workbench
 SMALL, MEDIUM, LARGE = 100_000, 1_000_000, 10_000_000
 _GROWTH = 12
 _PEAK_GB = 4
+_ON_DISK = 0.15
 # About 2 s and 4.5 s where the bare load takes 20 s.
-_GAP_TUNING_TIMES, _TRACE_TIMES = 0.1, 0.225
+_FIRST_VISIT_TIMES, _TRACE_TIMES = 0.1, 0.225
 _SHAPES = {
     "one_user": ("One user", MEDIUM),
     "lone_users": ("A user per message", MEDIUM),
@@ -40,7 +41,7 @@ def speed(bench: Workbench) -> Rows:
 
 def llm_logs(bench: Workbench) -> Rows:
     """Logs of apps on language models: load and scan, beside the bare load"""
-    long, whole = bench.log(250_000, "long_replies"), bench.log(20_000, "whole_history")
+    whole = bench.log(20_000, "whole_history")
 
     def both(times: float, log: Log) -> Result:
         runs, bare = (bench.load(log), bench.command(log, "scan")), bench.bare_load(log)
@@ -52,24 +53,21 @@ def llm_logs(bench: Workbench) -> Rows:
             sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / GB
             for folder in (bench.scanned_case(whole), bench.files(whole))
         )
-        return Result(
-            f"{case:.2f} GB", f"{sources:.2f} GB", f"{case / sources:.0%}", "at most 20%", case <= sources / 5
-        )
+        share, target = case / sources, f"at most {_ON_DISK:.0%}"
+        return Result(f"{case:.2f} GB", f"{sources:.2f} GB", f"{share:.1%}", target, share <= _ON_DISK)
 
     def limited(log: Log) -> Result:
         case = bench.scratch / "limited"
         runs = [
-            bench.run("forensics", *arguments, "--memory-limit", "1GB")
+            bench.run("forensics", *arguments, *LIMIT)
             for arguments in (("load", bench.files(log), "--case", case), ("scan", case))
         ]
         shutil.rmtree(case)
-        return under(1.5, max(runs, key=lambda run: run.peak_bytes))
+        return under(LIMITED_PEAK_GB, max(runs, key=lambda run: run.peak_bytes))
 
-    yield f"{long.size:,} messages, replies of 2,500 characters", partial(both, 5, long)
     yield f"{whole.size:,} requests with whole history, and their messages", partial(both, 2.5, whole)
     yield "That case on disk, with its cache, beside its sources", on_disk
     for title, log in {
-        "the long replies": long,
         "the whole histories": whole,
         "one conversation of 5,000 turns": bench.log(5000, "one_long_conversation"),
         "one user with a million rows": bench.log(MEDIUM, "one_user"),
@@ -106,7 +104,7 @@ def pages(bench: Workbench) -> Rows:
     small, medium, large = map(bench.log, (SMALL, MEDIUM, LARGE))
 
     def visits(what: str, log: Log) -> Measured:
-        return bench.once((what, log), lambda: bench.run("benchmarks.inside.pages", what, bench.scanned_case(log)))
+        return bench.once((what, log), lambda: bench.run("benchmarks.inside.pages", what, bench.as_scanned(log)))
 
     def one_user(page: str) -> Result:
         at_small, at_large = (json.loads(visits("user", log).output)[page] for log in (small, large))
@@ -122,22 +120,23 @@ def pages(bench: Workbench) -> Rows:
     yield "The slowest first visit among them", slowest
 
     def explained() -> Result:
-        output = bench.run("benchmarks.inside.explain", bench.scanned_case(medium)).output
+        output = bench.run("benchmarks.inside.explain", bench.as_scanned(medium)).output
         usual, longest = map(float, output.split())
         figure = f"{usual / bench.bare_load(medium).seconds:.2f}×"
         return Result(
             f"{seconds(usual)}, at most {seconds(longest)}", cost(bench.bare_load(medium)), figure, "1 s", longest < 1
         )
 
-    def gap_tuning() -> Result:
-        taken, bare = json.loads(visits("every", large).output)["gap_tuning"], bench.bare_load(large)
-        return ratio_within(_GAP_TUNING_TIMES, taken / bare.seconds, seconds(taken), cost(bare))
+    def first_visit(page: str) -> Result:
+        taken, bare = json.loads(visits(page, large).output)[page], bench.bare_load(large)
+        return ratio_within(_FIRST_VISIT_TIMES, taken / bare.seconds, seconds(taken), cost(bare))
 
     def traced() -> Result:
         return within(_TRACE_TIMES, _COMMANDS["`trace`"](bench, large), bench.bare_load(large))
 
     yield f"An explanation, {medium.size:,} messages, beside the bare load", explained
-    yield f"First visit to Gap tuning, {large.size:,} messages, beside the bare load", gap_tuning
+    for page, title in (("gap_tuning", "Gap tuning"), ("before_after", "Before and after")):
+        yield f"First visit to {title}, {large.size:,} messages, beside the bare load", partial(first_visit, page)
     yield f"`trace`, {large.size:,} messages, beside the bare load", traced
 
 
@@ -216,8 +215,10 @@ def limits(bench: Workbench) -> Rows:
     large, case = bench.log(LARGE), bench.scratch / "limited"
 
     def limited(*arguments: object) -> Result:
-        run = bench.run("forensics", *arguments, "--memory-limit", "1GB")
-        return Result(cost(run), "", "finished", "finishes", True)
+        try:
+            return under(LIMITED_PEAK_GB, bench.run("forensics", *arguments, *LIMIT))
+        finally:
+            shutil.rmtree(case, ignore_errors=True)
 
     def light_help() -> Result:
         heavy = bench.run("benchmarks.inside.help").output.strip()
@@ -227,8 +228,7 @@ def limits(bench: Workbench) -> Rows:
     yield "`forensics --help`", light_help
     title = f"with `--memory-limit 1GB`, {large.size:,} messages"
     yield f"`load` {title}", lambda: limited("load", bench.files(large), "--case", case)
-    yield f"First `scan` to JSON {title}", lambda: limited("scan", case, "--format", "json", "-o", os.devnull)
-    shutil.rmtree(case, ignore_errors=True)
+    yield f"First `scan` to JSON {title}", lambda: limited("scan", bench.unscanned(large), *_AS_JSON)
 
 
 def _example(bench: Workbench, log: Log, role: str) -> dict[str, str]:

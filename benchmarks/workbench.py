@@ -12,6 +12,8 @@ from benchmarks.processes import Measured, MeasurementError, median, run_module
 
 _SHORT_S = 5
 _SMALLEST = 1000
+# The shapes whose generators share no code with the others.
+_WRITTEN_ALONE = {"requests": "requests_data.py", "agent": "data/agent_logs.py", "many_memories": "data/agent_logs.py"}
 
 
 class Log(NamedTuple):
@@ -45,6 +47,7 @@ class Workbench:
 
     def run(self, module: str, *arguments: object) -> Measured:
         environment = {"FORENSICS_HOME": str(self.scratch / "home"), "TMPDIR": str(self.scratch)}
+        environment["PYTHONDONTWRITEBYTECODE"] = ""  # as in an installed copy, no process compiles the package again
         return run_module(module, arguments, environment, self.timeout_s)
 
     def once(self, key: Hashable, measure: Callable[[], Measured]) -> Measured:
@@ -73,25 +76,25 @@ class Workbench:
         """A command on the log's case with nothing cached, whichever commands ran before it."""
 
         def measure() -> Measured:
-            case = self._alias(log, name if name == "scan" else "other")
+            case = _alias(self.case(log), "scan") if name == "scan" else self.unscanned(log)
             return self.run("forensics", name, case, *arguments)
 
         return self.once((log, name, arguments), measure)
 
+    def unscanned(self, log: Log) -> Path:
+        return _alias(self.case(log), "other")
+
     def scanned_case(self, log: Log) -> Path:
+        """As the first scan left it. What would add to its cache takes `as_scanned`."""
         self.command(log, "scan")
         return self.scratch / f"{log.name}-scan"
 
+    def as_scanned(self, log: Log) -> Path:
+        return _alias(self.scanned_case(log), "other")
+
     def after_scan(self, log: Log, name: str, *arguments: object) -> Measured:
         key = ("after scan", log, name, arguments)
-        return self.once(key, lambda: self.run("forensics", name, self.scanned_case(log), *arguments))
-
-    def _alias(self, log: Log, purpose: str) -> Path:
-        """The same evidence, by hard link, in a folder with no cache."""
-        alias = self.scratch / f"{log.name}-{purpose}"
-        shutil.rmtree(alias, ignore_errors=True)
-        shutil.copytree(self.case(log), alias, copy_function=lambda file, link: Path(link).hardlink_to(file))
-        return alias
+        return self.once(key, lambda: self.run("forensics", name, self.as_scanned(log), *arguments))
 
     def _loading(self, log: Log, target: Path, module: str, *arguments: str) -> Measured:
         """Both loads find the files in the system's cache. Short ones are noisy, so they get the median of three."""
@@ -107,9 +110,20 @@ class Workbench:
         return median(runs)
 
 
+def _alias(case: Path, purpose: str) -> Path:
+    """The same files, by hard link, in a folder of their own, so that no row gains from what another cached."""
+    alias = case.with_name(f"{case.name}-{purpose}")
+    shutil.rmtree(alias, ignore_errors=True)
+    shutil.copytree(case, alias, copy_function=lambda file, link: Path(link).hardlink_to(file))
+    return alias
+
+
 @cache
 def _generator_version(shape: str) -> str:
     """So that a changed generator never meets the logs of an older one."""
     here = Path(__file__).parent
-    sources = [here / "requests_data.py"] if shape == "requests" else sorted((here / "data").glob("*.py"))
+    if shape in _WRITTEN_ALONE:
+        sources = [here / _WRITTEN_ALONE[shape]]
+    else:
+        sources = sorted(set(here.glob("data/*.py")) - {here / name for name in _WRITTEN_ALONE.values()})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]

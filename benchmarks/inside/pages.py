@@ -38,7 +38,7 @@ def _visit(app: AppTest, page: str, **parameters: str) -> float:
 
 
 def measure(what: str, case: str) -> dict[str, float]:
-    """Seconds for the first visit to every page, or for one user's pages in a dashboard that is already in use."""
+    """Seconds for the first visit to every page or to one, or for one user's pages in a dashboard already in use."""
     app = AppTest.from_file(app_root() / "app.py", default_timeout=3600)
     _visit(app, "load", case=case, token=token())
     own_pages = ("conversation", "definitions")
@@ -46,6 +46,8 @@ def measure(what: str, case: str) -> dict[str, float]:
         pages = sorted(path.stem for path in (app_root() / "pages").glob("*.py"))
         seconds = {page: _visit(app, page, case=case) for page in pages}
         return seconds | {f"{page}, heaviest user": _visit(app, page, case=case, user=_HEAVIEST) for page in own_pages}
+    if what != "user":
+        return {what: _visit(app, what, case=case)}
     seconds = {}
     for page in own_pages:
         _visit(app, page, case=case, user=_OTHER)

@@ -5,7 +5,17 @@ OpenAI Chat and Responses, Anthropic, Bedrock, Gemini, LangChain, LlamaIndex, Ve
 
 from typing import Any, NamedTuple
 
-from forensics.chat.parts import CUT_TEXT, TEXT_PARTS, hosted_text, is_cut, is_providers_own, named, text_of, unseen_in
+from forensics.chat.parts import (
+    CUT_TEXT,
+    TEXT_PARTS,
+    hosted_text,
+    is_cut,
+    is_providers_own,
+    named,
+    part_text,
+    text_of,
+    unseen_in,
+)
 from forensics.chat.roles import known_role
 from forensics.chat.values import as_list, as_object, as_text, first_of, unflattened
 from forensics.config.vocabulary import Role
@@ -47,6 +57,7 @@ class Message(NamedTuple):
     unseen: str | None = None  # what the model could read in it and we cannot
     compacts: bool = False  # the provider drops all that is before it, and its text is the summary
     hosted: str = ""  # the readable traffic of tools that the provider ran
+    parts: tuple[str, ...] = ()  # the texts that a user's was joined from, if there are several
 
     @property
     def is_opaque(self) -> bool:
@@ -178,7 +189,9 @@ def _message(role: Role, content: Any) -> Message:
         role, text = "tool", "\n".join(result.text for result in results)
     text = "\n".join(filter(None, (summary, text)))
     unseen = unseen or (CUT_TEXT if is_cut(text) else None)
-    return Message(role, text, tuple(calls), tuple(results), "", unseen, bool(summary), "\n".join(hosted))
+    texts = tuple(filter(None, map(part_text, parts))) if role == "user" and len(parts) > 1 else ()
+    joined = texts if len(texts) > 1 else ()
+    return Message(role, text, tuple(calls), tuple(results), "", unseen, bool(summary), "\n".join(hosted), joined)
 
 
 def _unseen_in_result(part: dict[str, Any]) -> str | None:

@@ -25,7 +25,7 @@ _CACHED = (
 # Anthropic and Bedrock leave these out of their count of the input.
 _UNCOUNTED = ("cache_read_input_tokens", "cache_creation_input_tokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 _HOLDERS = (
-    *("choices", "candidates", "generations", "output", "outputs", "steps"),
+    *("choices", "candidates", "generations", "results", "output", "outputs", "steps"),
     *("message", "content", "response", "body"),
 )
 _FINISH = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
@@ -113,8 +113,10 @@ def _items(value: Any, facts: dict[str, Any], depth: int) -> list[tuple[Any, Mes
         return [(part, message if len(parts) == 1 else parse_message(part)) for part in parts]
     for key in _HOLDERS:
         held = item.get(key)
-        if key in ("choices", "candidates"):  # the others are alternatives to the first
+        if key in ("choices", "candidates", "results"):  # the others are alternatives to the first
             held = as_list(held)[:1]
+        if key == "results" and held and isinstance(text := first_of(as_object(held[0]), "text", "outputText"), str):
+            held = {"index": 0} | held[0] | {"text": text}  # KoboldAI's API, and Amazon Titan
         if key == "outputs" and any(as_object(part).get("type") == "text" for part in as_list(held)):
             held = {"role": "assistant", "content": held}
         if held and (found := _items(held, facts, depth + 1)):

@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 from itertools import islice, takewhile
 
-from forensics.chat.calls.dialogue import Dialogue, Line, Logged
+from forensics.chat.calls.compaction import Compactions
+from forensics.chat.calls.dialogue import Dialogue, Line, Logged, spoken_parts
 from forensics.chat.calls.side_calls import note_use, starts_sub_agent
 from forensics.chat.calls.turns import TELLING_CHARS, Call, Conversation, Scope, Turn
 
@@ -23,6 +24,7 @@ class Conversations:
         self._scopes: dict[tuple[str | None, ...], Scope] = defaultdict(Scope)
         self._named: dict[tuple[str | None, ...], Conversation] = {}
         self._seen: set[Line] = set()
+        self._compactions = Compactions()
 
     def add(self, sent: Dialogue) -> None:
         request = sent.request
@@ -31,7 +33,15 @@ class Conversations:
         call.purpose = request.purpose or ("summary" if sent.only_compacts else None)
         if request.is_ping and len(sent.lines) == 1 and not sent.instructions:
             call.purpose = call.purpose or "other"
-        turn = None if call.purpose else self._serve(sent, call, scope)
+        turn = None
+        if not call.purpose:
+            sent, summed_up, loop = self._compactions.taken_out(sent, scope, self._seen)
+            if summed_up and loop is not None:
+                turn, call.loop = summed_up, loop
+                for each in self._scopes_of(turn):
+                    each.by_question[turn.question].append(turn)
+            else:
+                turn = self._serve(sent, call, scope, summed_up)
         self._seen.update(sent.lines)
         if turn is None:
             self.loose.append(call)
@@ -49,7 +59,7 @@ class Conversations:
         users, conversations = {request.user_id, None}, {request.conversation_id, None}
         return [self._scopes[request.tenant_id, user, each] for user in users for each in conversations]
 
-    def _serve(self, sent: Dialogue, call: Call, scope: Scope) -> Turn | None:
+    def _serve(self, sent: Dialogue, call: Call, scope: Scope, summed_up: Turn | None) -> Turn | None:
         if relayed := _relayed(sent, call, scope):
             return relayed
         history, question, after = sent.around(place := self._asked(sent, scope))
@@ -71,9 +81,12 @@ class Conversations:
                 call.loop.append(Line("assistant", turn.latest.answer))  # it goes on after that reply, and keeps it
             return _joined(call, turn)
         call.loop = [line for line in after if line.tool_ids]
-        turn = Turn(question.text, sent_as, history=(len(history), history[-2:]))
-        turn.has_own_history = sent.request.provider_history or any(map(_is_reply, sent.lines[:place]))
-        self._place(turn, sent, history, scope)
+        turn = Turn(question.text, sent_as, spoken_parts(question), history=(len(history), history[-2:]))
+        turn.has_own_history = bool(
+            sent.request.provider_history or summed_up or any(map(_is_reply, sent.lines[:place]))
+        )
+        turn.results = _results_before(question, history)
+        self._place(turn, sent, history, scope, summed_up)
         self.turns.append(turn)
         for each in self._scopes_of(turn):
             each.recent.append(turn)
@@ -96,9 +109,11 @@ class Conversations:
         is_misplaced = bool(answered) or (new[0] > 0 and lines[new[0] + 1].role == "user")
         return new[0] if is_whole and is_misplaced else place
 
-    def _place(self, turn: Turn, sent: Dialogue, history: list[Line], scope: Scope) -> None:
+    def _place(self, turn: Turn, sent: Dialogue, history: list[Line], scope: Scope, summed_up: Turn | None) -> None:
         request = sent.request
         shown = _shown(history, scope, is_owned=bool(request.user_id or request.conversation_id))
+        if summed_up and not shown:
+            shown = [summed_up]
         if not shown and (linked := scope.by_id.get(request.previous_id)):
             shown = [linked]
         is_held = request.provider_history or sent.is_compacted
@@ -149,6 +164,12 @@ class Conversations:
 
 def _is_reply(line: Line) -> bool:
     return line.role == "assistant"
+
+
+def _results_before(question: Line, history: list[Line]) -> list[Line]:
+    if question.tool_ids:
+        return [Line("tool", question.tool_text, question.tool_ids)]
+    return list(takewhile(lambda line: line.role == "tool", reversed(history)))[::-1]
 
 
 def _joined(call: Call, turn: Turn | None) -> Turn | None:

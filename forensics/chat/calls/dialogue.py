@@ -1,6 +1,7 @@
 """One call as what it sent and got back."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -20,6 +21,12 @@ class Line(NamedTuple):
     tool_text: str = ""
     is_note: bool = False  # in the user's name, and with no words that look like a person's
     is_rider: bool = False  # the app sends it after every message
+
+
+class _Composed(Line):
+    """A user's message of several parts, or with notes. It equals any line with the same words."""
+
+    parts: Sequence[str]
 
 
 class Logged(NamedTuple):
@@ -81,11 +88,34 @@ class Dialogue(NamedTuple):
         return history, question, self.lines[place + 1 :]
 
 
-def line_of(role: str, text: str, tool_ids: tuple[str, ...], tool_text: str, *, is_rider: bool = False) -> Line:
+def line_of(
+    role: str,
+    text: str,
+    tool_ids: tuple[str, ...],
+    tool_text: str,
+    parts: Sequence[str] = (),
+    *,
+    is_rider: bool = False,
+) -> Line:
     if role != "user":
         return Line(role, text, tool_ids, tool_text)
     own = _without_notes(text) if "</" in text else text
-    return Line(role, own or text, tool_ids, tool_text, not own.strip(), is_rider)
+    if own == text and len(parts) < 2:
+        return Line(role, text, tool_ids, tool_text, not own.strip(), is_rider)
+    line = _Composed(role, own or text, tool_ids, tool_text, not own.strip(), is_rider)
+    line.parts = parts or [text]
+    return line
+
+
+def parts_of(line: Line) -> Sequence[str]:
+    """As they were sent, with the app's notes."""
+    return line.parts if isinstance(line, _Composed) else [line.text]
+
+
+def spoken_parts(line: Line) -> list[str]:
+    if not isinstance(line, _Composed):
+        return [line.text]
+    return [own for part in line.parts if (own := _without_notes(part)).strip()]
 
 
 def _without_notes(text: str) -> str:

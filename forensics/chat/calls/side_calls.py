@@ -86,9 +86,12 @@ def set_side_calls_apart(turns: list[Turn]) -> None:
     skipped = Counter(turn.sent_as for turn in turns if turn.is_skipped and not turn.is_carried)
     carried = {turn.sent_as for turn in turns if turn.is_carried and not turn.reply_used}
     structured = {turn.conversation for turn in turns if turn.has_own_history}
+    orders = {turn.sent_as for turn in turns if turn.purpose and _is_long(turn.sent_as)} - carried
     for place, turn in enumerate(turns):
         _mark_siblings(turn)
-        if turn.is_carried and not turn.reply_used:
+        if not turn.purpose and turn.before and turn.sent_as in orders:  # its summary was not used, or not yet
+            turn.host, turn.purpose = turn.before, "summary"
+        if turn.purpose or (turn.is_carried and not turn.reply_used):
             continue
         nearby = [*reversed(turns[max(0, place - 4 * _NEAREST) : place]), *turns[place + 1 : place + 4 * _NEAREST]]
         nearby = [other for other in nearby if not other.purpose and _may_serve(turn, other)]

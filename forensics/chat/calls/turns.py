@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -33,11 +33,13 @@ class Call:
 class Turn:
     question: str
     sent_as: str  # the whole message, where the history was written into it
+    parts: Sequence[str] = ()  # of that message, without the app's notes
     calls: list[Call] = field(default_factory=list)
     latest: Call = field(init=False)  # of its calls, those of sub-agents aside
     conversation: "Conversation" = field(init=False)
     before: "Turn | None" = None  # the latest turn that its first call shows
     history: tuple[int, list[Line]] = (0, [])  # how much was sent before it, and the end of that
+    results: Sequence[Line] = ()  # of tools, with which that history ends
     has_own_history: bool = False  # as messages, or held by the provider
     inherited: list[Line] = field(default_factory=list)  # the history of a conversation's first logged call
     relayed: set[str] = field(default_factory=set)  # what agents told each other in the user's name

@@ -9,7 +9,8 @@ from forensics.case.request_parsing import KnownItems, adopt_requests, parse_req
 from forensics.chat.calls.dialogue import Dialogue, Line, Logged, line_of
 from forensics.chat.calls.placing import Placed, placed_calls
 from forensics.chat.calls.turns import Turn
-from forensics.chat.message import COMMENTARY
+from forensics.chat.message import COMMENTARY, parse_message
+from forensics.chat.values import decoded
 from forensics.config.progress import report_progress
 from forensics.ingest.store.copies import without_copies
 from forensics.ingest.store.recorded import recorded_once
@@ -70,8 +71,9 @@ def dialogues(db: Database, rows: str, owner: str = "NULL") -> Iterator[tuple[An
         lines: dict[int, Line] = {}
         context: dict[int, str] = {}
         compactions: set[int] = set()
-        for item, role, text, ids, tool_text, is_compaction in db.rows(
+        for item, role, text, ids, tool_text, raw, is_compaction in db.rows(
             f"""SELECT item, role, text, list_concat(calls, answers), tool_text,
+                CASE WHEN role = 'user' AND contains(text, chr(10)) THEN raw END,
                 compacts OR prefix(coalesce(kind, ''), 'compaction') AS is_compaction
             FROM parsed_items WHERE (is_compaction OR NOT opaque) AND kind IS DISTINCT FROM '{COMMENTARY}'
                 AND item IN (SELECT unnest(list_concat(digests, response_digests)) FROM {batch})"""
@@ -81,7 +83,8 @@ def dialogues(db: Database, rows: str, owner: str = "NULL") -> Iterator[tuple[An
             elif role == "system":
                 context[item] = text
             else:
-                lines[item] = line_of(role, text, tuple(ids or ()), tool_text or "", is_rider=item in riders)
+                parts = parse_message(decoded(raw)).parts if raw else ()
+                lines[item] = line_of(role, text, tuple(ids or ()), tool_text or "", parts, is_rider=item in riders)
         for group, *request, digests, reply_text, answered in db.rows(
             f"""SELECT owner, seq, source, source_row, id, message_id, created_at, coalesce(ended_at, created_at),
                 tenant_id, user_id, coalesce(conversation_id, held_in),

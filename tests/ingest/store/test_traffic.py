@@ -148,3 +148,20 @@ def test_a_real_trace_keeps_its_sub_agents(real_data, tmp_path):
         "SELECT r.agent, caller.agent, count(*) FROM requests r LEFT JOIN requests caller ON caller.id = r.parent_id "
         "WHERE r.unseen IS NULL AND NOT r.may_be_truncated GROUP BY ALL ORDER BY ALL"
     ) == [("coordinator", None, 3), ("math_specialist", "coordinator", 3), ("research_specialist", "coordinator", 2)]
+
+
+@pytest.mark.parametrize("key", ["text", "outputText"])
+def test_the_first_of_a_list_of_results_is_the_reply(tmp_path, key):
+    call = {"request": {"prompt": "Hello"}, "response": {"results": [{key: "Good day."}, {key: "Hi."}]}}
+    assert load_log(tmp_path, [call]).messages("content") == ["Hello", "Good day."]
+
+
+def test_a_dropped_chain_that_names_no_conversation_is_like_a_new_one_and_is_not_cleared(tmp_path):
+    calls = [
+        {"user_id": "ann", "response": {"id": f"p{n}", "output": [{"role": "assistant", "content": f"Pier {n}."}]}}
+        | {"request": {"input": f"Where is boat {n}?", "previous_response_id": f"p{n - 1}" if n % 3 else None}}
+        for n in range(6)
+    ]
+    assert load_log(tmp_path, calls).rows("SELECT count(*) FROM messages GROUP BY stream") == [(6,), (6,)]
+    with forensics.load(next(tmp_path.rglob("requests.jsonl"))) as case:
+        assert forensics.Analysis(case).explain("r4:q")["verdict"] == "unknown"

@@ -30,6 +30,12 @@ _OTHER_PATH = re.compile(r"(count_?tokens|input_tokens|tokenize|cachedContents|t
 _MODEL_IN_PATH = re.compile(r"/(?:models?|deployments)/(.+)[:/][\w-]+$")
 _SESSION_HEADERS = ("x-claude-code-session-id", "conversation-id", "thread-id", "session-id", "x-session-id")
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+# A chat site's page sends the new message and names the one before it. The site's server writes the prompt.
+_PARENT_KEYS = set(map(folded, ("parent_message_id", "parent_message_uuid")))
+_CHAT_SITE = (
+    "it is a browser's message to a chat site, such as chatgpt.com, whose server calls the model. What the model was "
+    "sent is not in it. Load the site's export of the conversations instead, such as ChatGPT's conversations.json."
+)
 _UNREAD = Caveat("Some responses are missing, or in a form that is not known. Their requests were kept without them.")
 
 
@@ -55,6 +61,8 @@ def request_of(exchange: Exchange, row: Row) -> Iterator[Result]:
         if _MODEL_PATH.search(path):
             cause = "in a form that is not known" if isinstance(body, dict) else "missing or cut short"
             yield Rejection(row.number, f"the body of its request is {cause}. {CURE}")
+        elif _PARENT_KEYS.intersection(map(folded, as_object(body))):
+            yield Rejection(row.number, _CHAT_SITE)
         return
     response, error = _response(exchange)
     if response is None and error is None:

@@ -140,7 +140,7 @@ def _heads(turns: list[Turn], calls: Sequence[Span]) -> dict[Turn, Turn]:
 def _dialogue(number: int, call: Span) -> Dialogue:
     prompt, output = prompt_of(call), [message for message in output_of(call) if not message.compacts]
     lines = [
-        line_of(message.role, message.text, message.tool_ids, message.tool_text)
+        line_of(message.role, message.text, message.tool_ids, message.tool_text, message.parts)
         for message in prompt
         if message.role and message.role != "system" and not message.compacts
     ]

@@ -30,8 +30,17 @@ FOUND_SCHEMA: dict[str, pl.DataType] = {
 
 NOTHING_FOUND = pl.DataFrame(schema=FOUND_SCHEMA)
 
-# A need gives the reason to skip a check, or None when it is met.
+# A need gives the reason to skip a check, or None when it is met. Reviewers read it, so it names no column.
 Need = Callable[[Case, Rules], str | None]
+
+_FIELD_TELLS = {
+    "id": "gives each message an id",
+    "created_at": "says when each message was written",
+    "tenant_id": "says which tenant each user belongs to",
+    "conversation_id": "says which conversation each message belongs to",
+    "session_id": "says which session the app put each message in",
+    "parent_id": "says which message each one follows",
+}
 
 
 @dataclass(frozen=True)
@@ -79,8 +88,14 @@ class Check:
         return self.opportunity or usual
 
 
+def lacking(field: str) -> str:
+    """The reason to skip a check for want of a field of the messages."""
+    tells = _FIELD_TELLS.get(field, f"gives each message's {field.replace('_', ' ')}")
+    return f"needs an export that {tells}"
+
+
 def needs_times(case: Case, rules: Rules) -> str | None:
-    return None if case.info.has_times else "needs a created_at column in messages"
+    return None if case.info.has_times else lacking("created_at")
 
 
 def needs_profile(case: Case, rules: Rules) -> str | None:
@@ -92,7 +107,7 @@ def needs_table(table: str) -> Need:
 
 
 def needs_field(name: str) -> Need:
-    return lambda case, rules: None if name in case.info.message_fields else f"needs a {name} column in messages"
+    return lambda case, rules: None if name in case.info.message_fields else lacking(name)
 
 
 def needs_requests(case: Case, rules: Rules) -> str | None:
@@ -103,6 +118,6 @@ def needs_definition(name: str) -> Need:
     def need(case: Case, rules: Rules) -> str | None:
         if name in rules.profile.all_definitions and rules.profile.resolved(name).type.is_known:
             return None
-        return f"needs a profile that describes the {title(name).lower()} ({name})"
+        return f"needs a profile that describes the {title(name).lower()}"
 
     return need

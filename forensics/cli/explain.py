@@ -8,7 +8,8 @@ from typer import Option
 from forensics.cli.options import Output, shared_options
 from forensics.cli.replay import Bad, Good
 from forensics.cli.terminal import emit, excerpt, warn
-from forensics.config.errors import ForensicsError
+from forensics.cli.withholding import withholding
+from forensics.config.errors import ShareableError
 
 if TYPE_CHECKING:
     from forensics.analysis import Analysis
@@ -40,20 +41,22 @@ def explain(
     regression probe, which asserts --bad and --good.
     """
     if (message is None) == (text is None):
-        raise ForensicsError('Name the reply with one of --message ID and --text "some of its words".')
+        raise ShareableError('Name the reply with one of --message ID and --text "some of its words".')
     is_probe = format in ("promptfoo", "inspect")
     if (bad, good) != (None, None) and not is_probe:
-        raise ForensicsError("--bad and --good are for a probe. Add --format promptfoo or inspect, or use `replay`.")
+        raise ShareableError("--bad and --good are for a probe. Add --format promptfoo or inspect, or use `replay`.")
     if (base_url is None) != (model is None) or (base_url is not None and is_probe):
-        raise ForensicsError("An opinion needs both --base-url and --model, and the format table, json or markdown.")
+        raise ShareableError("An opinion needs both --base-url and --model, and the format table, json or markdown.")
     if redact and is_probe:
-        raise ForensicsError(
+        raise ShareableError(
             "A probe is the conversation's wording, so it cannot be redacted. Leave out --redact and read the probe "
             "before you share it, or choose --format json or markdown."
         )
-    key = analysis.key_of(message, text)
+    with withholding(redact, "No message matches, or several do. Give the id, more of its words, or --user."):
+        key = analysis.key_of(message, text)
     if prompt is not None:
-        analysis = analysis.with_prompt(analysis.sent.turn_of(key), prompt)
+        with withholding(redact, "The file given with --prompt could not be read as this turn's request."):
+            analysis = analysis.with_prompt(analysis.sent.turn_of(key), prompt)
     explanation, files = analysis.explainer.explain(key, about), analysis.explanation_files
     opinion = None if base_url is None else _opinion(analysis, explanation, base_url, model or "", redact)
     if format == "json":
@@ -70,10 +73,11 @@ def explain(
 def _opinion(analysis: "Analysis", explanation: "Explanation", base_url: str, model: str, redact: bool) -> "Opinion":
     from forensics.results import Endpoint
 
-    endpoint = Endpoint(base_url=base_url, model=model)
     brief = analysis.explanation_files.markdown(explanation, redact=redact)
-    warn(f"The brief, of {len(brief):,} characters, goes to {endpoint.url}.", "Sending")
-    return analysis.replays.opinion(brief, endpoint)
+    with withholding(redact, "The model gave no opinion. Check --base-url, --model and the key."):
+        endpoint = Endpoint(base_url=base_url, model=model)
+        warn(f"The brief, of {len(brief):,} characters, goes to {endpoint.url}.", "Sending")
+        return analysis.replays.opinion(brief, endpoint)
 
 
 def _said(opinion: "Opinion | None") -> Iterator[str]:

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from forensics import LoadOptions
 from forensics.cli.overwriting import refuse_overwriting, refuse_overwriting_sources
 from forensics.cli.terminal import warn
+from forensics.cli.withholding import withholding
 from forensics.config.errors import ForensicsError
 
 if TYPE_CHECKING:
@@ -120,7 +121,8 @@ def _analysis(source: str, options: LoadOptions, chosen: "Settings", *, redact: 
     from forensics.analysis import Analysis
     from forensics.loading import Export
 
-    case = Export([source], options).open()
+    with withholding(redact, "The source could not be loaded. Check its path, and the options for loading."):
+        case = Export([source], options).open()
     if case.is_temporary and redact and case.info.warnings:
         warn("Loading gave warnings, which may quote the export. Run without --redact to read them.")
     elif case.is_temporary:
@@ -128,7 +130,8 @@ def _analysis(source: str, options: LoadOptions, chosen: "Settings", *, redact: 
             warn(warning)
     elif share := case.info.sample_share:
         warn(f"This case is a sample: {share * 100:g}% of the export's users.")
-    return Analysis(case, chosen)
+    with withholding(redact, "The case lacks the user, tenant, conversation or times that were asked for."):
+        return Analysis(case, chosen)
 
 
 def shared_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -158,10 +161,12 @@ def shared_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., 
             built: dict[str, Any] = {"options": load_options(**{name: given[name] for name in for_loading})}
             if for_settings:
                 built["chosen"] = settings(**{name: given[name] for name in for_settings})
+            redact = bool(given.get("redact"))
             if source:
-                built["analysis"] = _analysis(given["source"], **built, redact=bool(given.get("redact")))
+                built["analysis"] = _analysis(given["source"], **built, redact=redact)
                 refuse_overwriting_sources(given, built["analysis"].case.info)
-            command(**{name: given[name] for name in own}, **{name: built[name] for name in handed})
+            with withholding(redact, "The command could not finish."):
+                command(**{name: given[name] for name in own}, **{name: built[name] for name in handed})
 
         merged = [*source, *own.values(), *for_settings.values(), *for_loading.values()]
         vars(run)["__signature__"] = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in merged])

@@ -7,7 +7,7 @@ from typer import Exit, Option
 from forensics.cli.options import Cluster, Output, shared_options
 from forensics.cli.scan_table import scan_table
 from forensics.cli.terminal import destination, emit, warn
-from forensics.config.errors import CrashedCheckError, ForensicsError
+from forensics.config.errors import CrashedCheckError, ShareableError
 from forensics.config.vocabulary import Severity
 
 if TYPE_CHECKING:
@@ -43,9 +43,9 @@ def scan(
     from forensics.loading import on_cluster
 
     if format == "parquet" and output is None and sys.stdout.isatty():
-        raise ForensicsError("Parquet is not text. Name a file with -o findings.parquet.")
+        raise ShareableError("Parquet is not text. Name a file with -o findings.parquet.")
     if unknown := [kind for kind in require or () if kind not in analysis.kinds]:
-        raise ForensicsError(f"No check is named {unknown[0]!r}. The kinds are: {', '.join(sorted(analysis.kinds))}.")
+        raise ShareableError(f"No check is named {unknown[0]!r}. The kinds are: {', '.join(sorted(analysis.kinds))}.")
     earlier = analysis.exporter.baseline(baseline) if baseline else None
     with on_cluster(cluster):
         findings = earlier.applied_to(analysis.scan()) if earlier else analysis.scan()

@@ -13,7 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, cast
 
-from forensics.config.errors import ForensicsError
+from forensics.config.errors import ShareableError
 from forensics.config.progress import listening
 
 # Control characters but the line feed, and those that reverse the direction of text.
@@ -98,7 +98,7 @@ def destination(path: Path | None, *, is_text: bool = True) -> Iterator[IO[bytes
                 yield file
             partial.replace(path)
         except OSError as error:
-            raise ForensicsError(f"Cannot write {path}: {error.strerror}. Choose another place with -o.") from None
+            raise ShareableError(f"Cannot write {path}: {error.strerror}. Choose another place with -o.") from None
         finally:
             partial.unlink(missing_ok=True)
 

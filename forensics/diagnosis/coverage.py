@@ -9,6 +9,11 @@ from forensics.diagnosis.reach import Reach
 from forensics.review.findings import FindingSet
 
 
+def has_turns(findings: FindingSet, rules: Rules) -> bool:
+    everything = findings.unfiltered()
+    return bool(everything.query(f"SELECT EXISTS (FROM {Reach(everything, rules).turns})").item())
+
+
 def check_outcomes(findings: FindingSet, rules: Rules) -> list[CheckRun]:
     """The scan's runs. One that ran has a `reason` if it could not have fired at any selected turn."""
     everything = findings.unfiltered()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from forensics.case.info import CaseInfo
 from forensics.config.settings import Rules
 from forensics.config.vocabulary import GRADES
-from forensics.diagnosis.coverage import check_outcomes
+from forensics.diagnosis.coverage import check_outcomes, has_turns
 from forensics.review.findings import FindingSet
 
 
@@ -15,6 +15,11 @@ def failures(findings: FindingSet, rules: Rules, fail_on: str | None, required: 
     if fail_on and (matched := _matching(findings, fail_on).count()):
         new = "" if findings.baseline is None else "new "
         reasons.append(f"--fail-on {fail_on} matched {matched:,} of the {new}findings.")
+    if fail_on and not has_turns(findings, rules):
+        reasons.append(
+            f"--fail-on {fail_on} had nothing to judge, since no turn is selected. Check that the log holds users' "
+            "messages for the dates and the user that were asked for."
+        )
     for run in check_outcomes(findings, rules) if required else ():
         if run.kind in required and run.status == "skipped":
             reasons.append(f"--require {run.kind}: the check was skipped, since it {run.reason}.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from forensics.config.errors import ForensicsError
+from forensics.config.errors import ShareableError
 from forensics.config.vocabulary import GRADES, SEVERITIES
 from forensics.exports.header import SCHEMA
 from forensics.exports.redaction import KEY_VARIABLE, Redaction
@@ -35,16 +35,16 @@ class Baseline:
         try:
             document = json.loads(path.read_bytes())
             if document["schema"] > SCHEMA:
-                raise ForensicsError(f"The baseline {path} was written by a newer version. Upgrade to read it.")
+                raise ShareableError(f"The baseline {path} was written by a newer version. Upgrade to read it.")
             self._settings: dict[str, Any] = dict(document["settings"])
             self._known = pl.DataFrame([_remembered(finding) for finding in document["findings"]], _REMEMBERED)
         except OSError as error:
-            raise ForensicsError(f"Cannot read the baseline {path}: {error.strerror}. {_CURE}") from None
+            raise ShareableError(f"Cannot read the baseline {path}: {error.strerror}. {_CURE}") from None
         except (ValueError, KeyError, TypeError, RecursionError, pl.exceptions.PolarsError):
-            raise ForensicsError(f"The baseline {path} is not the JSON export of a scan. {_CURE}") from None
+            raise ShareableError(f"The baseline {path} is not the JSON export of a scan. {_CURE}") from None
         for name, allowed in (("grade", GRADES), ("severity", SEVERITIES)):
             if not self._known[name].is_in(allowed).all(ignore_nulls=False):
-                raise ForensicsError(f"The baseline {path} has a finding whose {name} is unknown. {_CURE}")
+                raise ShareableError(f"The baseline {path} has a finding whose {name} is unknown. {_CURE}")
 
     def applied_to(self, findings: FindingSet) -> FindingSet:
         """A finding is known if the baseline has it at each of its turns, as sure, as severe and as often."""
@@ -71,7 +71,7 @@ class Baseline:
             return None
         redaction = Redaction.with_own_key()
         if key_id != redaction.key_id:
-            raise ForensicsError(
+            raise ShareableError(
                 f"The baseline {self._path} was redacted with another key, so its findings cannot be recognised. "
                 f"Set {KEY_VARIABLE} to the same secret for both scans, or keep a baseline without --redact."
             )

@@ -7,7 +7,7 @@ from typing import Self
 
 import polars as pl
 
-from forensics.config.errors import ForensicsError
+from forensics.config.errors import ShareableError
 from forensics.config.own_secrets import own_secret
 
 KEY_VARIABLE = "FORENSICS_REDACT_KEY"
@@ -35,7 +35,7 @@ class Redaction:
     def with_own_key(cls) -> Self:
         secret = own_secret("the redaction key", KEY_VARIABLE, _KEY_FILE)
         if len(secret) < _SHORTEST_KEY:
-            raise ForensicsError(
+            raise ShareableError(
                 f"The redaction key is short enough to guess. Set {KEY_VARIABLE} to {_SHORTEST_KEY} or more random "
                 "characters."
             )

@@ -43,11 +43,11 @@ def repeats_in_session(case: Case, rules: Rules) -> str:
 
 
 @case_step(
-    version=TEXT_VERSION,
+    version=TEXT_VERSION + 1,
     reads=lambda rules: (stock_repeats.key(rules.profile.thresholds), rules.gap_s),
     columns={
         **dict.fromkeys(("key", "position", "count", "streams", "users"), pl.Int64),
-        "message_keys": pl.List(pl.Int64),
+        **dict.fromkeys(("message_keys", "covers"), pl.List(pl.Int64)),
     },
 )
 def repeated_templates(case: Case, rules: Rules) -> pl.DataFrame:
@@ -55,7 +55,7 @@ def repeated_templates(case: Case, rules: Rules) -> pl.DataFrame:
     return case.db.frame(
         f"""
         SELECT min_by(key, (moment, key)) AS key, min_by(position, (moment, key)) AS position,
-               list(key ORDER BY moment, key)[:{MOST_CITED}] AS message_keys,
+               list(key ORDER BY moment, key) AS covers, covers[:{MOST_CITED}] AS message_keys,
                count(*) AS count, count(DISTINCT stream) AS streams, count(DISTINCT person) AS users
         FROM {repeats_in_session(case, rules)} JOIN streams USING (stream) GROUP BY phrase ORDER BY 1
         """

@@ -1,6 +1,7 @@
 """A gate passes only on a log that it could judge, and that shows no fault."""
 
 import json
+import re
 from datetime import datetime, timedelta
 
 import pytest
@@ -47,6 +48,29 @@ def log(tmp_path):
 )
 def test_a_fault_counts_on_every_date_at_which_it_recurs(cli, log, dates, status):
     assert cli("scan", log(*calls(faulty=(1, 2, 5))), "--fail-on", "high", *dates).status == status
+
+
+@pytest.mark.parametrize(
+    "selection",
+    [
+        ("--since", "2026-07-20"),
+        ("--until", "2026-07-01"),
+        ("--user", "bob", "--since", "2026-07-15"),
+        ("--since", "2026-07-15T00:00:40", "--until", "2026-07-15T00:01"),  # between two turns
+    ],
+    ids=" ".join,
+)
+def test_a_gate_that_looked_at_no_turn_fails(cli, log, selection):
+    source = log(*calls(faulty=()), *calls("bob", faulty=(), start=MIDNIGHT - timedelta(days=2)))
+    done = cli("scan", source, "--fail-on", "high", *selection)
+    assert done.status == 1 and "had nothing to judge" in done.err
+    assert cli("scan", source, *selection).status == 0
+
+
+def test_a_gate_fails_on_a_log_of_replies_alone(cli, make_case):
+    case = make_case([*chat(("assistant", "It is open.")), *chat(("user", "Is it open?"), user="bob")])
+    gate = ("scan", case.folder, "--fail-on", "high")
+    assert (cli(*gate, "--user", "ann").status, cli(*gate, "--user", "bob").status) == (1, 0)
 
 
 def test_a_shared_conversation_counts_for_as_long_as_it_is_written_in(make_case):
@@ -141,6 +165,16 @@ def test_a_required_check_that_could_not_have_fired_fails_and_says_why(cli, log)
 def test_the_pages_name_a_check_that_could_not_have_fired(make_case, open_page, page):
     app = open_page(page, make_case(chat(("user", "Is it open?"), ("assistant", "It is."))))
     assert "since it needs replies, and a conversation of more than one turn" in page_text(app)
+
+
+@pytest.mark.parametrize("profile", [None, "legacy", "fixed"])
+@pytest.mark.parametrize("has_times", [True, False])
+def test_no_reason_for_not_running_names_a_column_or_a_setting(make_case, has_times, profile):
+    rows = chat(("user", "Is it open?"), ("assistant", "It is."))
+    rows = [{name: row[name] for name in row if has_times or name != "created_at"} for row in rows]
+    reasons = Analysis(make_case(rows), Settings(profile=profile)).checks()["reason"].drop_nulls()
+    assert "needs an export that says which message each one follows" in reasons
+    assert [reason for reason in reasons if re.search(r"\w_\w", reason)] == []
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,9 @@ def test_an_export_names_its_settings_and_sources(tmp_path):
 def test_with_no_findings_and_no_times_an_export_is_still_whole(make_case):
     analysis = Analysis(make_case([{"user_id": "ann", "role": "user", "content": "hello"}]))
     for format in FORMATS:
-        assert ("summary" if format == "csv" else "needs a created_at column") in readable(analysis, format), format
+        assert ("summary" if format == "csv" else "says when each message was written") in readable(analysis, format), (
+            format
+        )
 
 
 def test_a_second_load_of_the_same_export_gives_the_same_bytes(whitaker, tmp_path):

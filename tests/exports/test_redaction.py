@@ -3,6 +3,8 @@
 import io
 import json
 import re
+import traceback
+import warnings
 from datetime import timedelta
 from itertools import product
 from pkgutil import resolve_name
@@ -15,6 +17,7 @@ import pytest
 import forensics
 from forensics import Analysis, LoadOptions
 from forensics.cli import COMMANDS
+from forensics.exports.exporter import Exporter
 from forensics.exports.redacted_explanation import RedactedExplanation
 from tests.cases import START, write_rows
 
@@ -130,6 +133,52 @@ def test_warnings_from_loading_are_redacted_too(cli, marked):
     plain, redacted = (cli("scan", marked / "export", *more) for more in ((), ("--redact",)))
     assert marks(plain.err) and "Loading gave warnings" in redacted.err
     assert marks(redacted.out + redacted.err) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (("scan", "export", "--strict"), "could not be loaded"),
+        (("scan", "export", "--map", "content=absent"), "could not be loaded"),
+        (("scan", "case", "--user", f"{ANN}e"), "lacks the user"),
+        (("explain", "case", "--text", "leaves from the"), "or several do"),
+        (("explain", "case", "--message", f"{ANN}-0-a", "--prompt", "prompt.json"), "--prompt could not be read"),
+    ],
+    ids=str,
+)
+def test_errors_are_redacted_too(cli, marked, monkeypatch, arguments, said):
+    monkeypatch.chdir(marked)
+    (marked / "prompt.json").write_text(json.dumps([{"role": "user", "content": "Hi"}, MARK]))
+    plain, redacted = cli(*arguments), cli(*arguments, "--redact")
+    assert (plain.status, redacted.status) == (2, 2)
+    assert marks(plain.err) and marks(redacted.out + redacted.err) == []
+    assert said in redacted.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [(("--require", "nothing"), "No check is named"), (("--baseline", "absent.json"), "Cannot read the baseline")],
+)
+def test_an_error_that_cannot_quote_the_export_is_shown_whole(cli, marked, arguments, said):
+    done = cli("scan", marked / "case", "--redact", *arguments)
+    assert done.status == 2 and said in done.err
+
+
+def test_a_crash_keeps_its_place_and_loses_its_words(cli, marked, monkeypatch, capsys):
+    def crash(*_, **__):
+        warnings.warn(ANN, FutureWarning, stacklevel=1)
+        raise KeyError(ANN)
+
+    monkeypatch.setattr(Exporter, "digest", crash)
+    with pytest.raises(RuntimeError, match="KeyError") as stop:
+        cli("scan", marked / "case", "--redact")
+    printed = capsys.readouterr().err + "".join(traceback.format_exception(stop.value))
+    assert "in crash" in printed and "FutureWarning" in printed and marks(printed) == []
+
+
+def test_the_debug_log_is_refused(cli, marked):
+    done = cli("--debug", "scan", marked / "case", "--redact")
+    assert (done.status, done.out, marks(done.err)) == (2, "", []) and "cannot be redacted" in done.err
 
 
 def test_an_explanation_keeps_only_what_is_known_to_be_safe():

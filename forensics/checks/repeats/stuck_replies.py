@@ -60,7 +60,7 @@ def _has_room_for_a_run(case: Case, rules: Rules) -> str:
 def _find_templates(shard: Shard, rules: Rules) -> pl.DataFrame:
     stock_repeats.file(shard, rules.profile.thresholds)  # from the tables in hand, before the whole case's are read
     return repeated_templates.rows(shard, rules).select(
-        *("key", "count", "message_keys"),
+        *("key", "count", "message_keys", "covers"),
         grade=pl.lit("suspect"),
         summary=pl.format(
             "A stock phrase came again within a session {}, in {}.",
@@ -89,7 +89,7 @@ STUCK_REPLY = Check(
 
 TEMPLATE_REPEAT = Check(
     kind="template_repeat",
-    version=TEXT_VERSION,
+    version=TEXT_VERSION + 1,
     title="Stock phrase twice in a session",
     family="repeats",
     is_symptom=True,

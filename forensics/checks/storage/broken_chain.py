@@ -6,7 +6,7 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.case.steps import case_step
-from forensics.checks.check import Check, needs_field
+from forensics.checks.check import Check, lacking, needs_field
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
 
@@ -15,7 +15,7 @@ _NO_PARENT = r"(?i)[0\- ]*|-1|null|none|nil|root|client-created-root"
 
 
 def _needs_ids(case: Case, rules: Rules) -> str | None:
-    return "needs an id column in messages" if case.info.id_type == "missing" else None
+    return lacking("id") if case.info.id_type == "missing" else None
 
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:

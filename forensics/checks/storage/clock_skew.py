@@ -5,7 +5,7 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.shards import Shard
 from forensics.case.steps import case_step
-from forensics.checks.check import Check, needs_times
+from forensics.checks.check import Check, lacking, needs_times
 from forensics.checks.storage import ID_NUMBER
 from forensics.config.settings import Rules
 from forensics.config.wording import in_words_column
@@ -43,7 +43,7 @@ def _ids_follow_time(case: Case) -> bool:
 def _needs_write_order(case: Case, rules: Rules) -> str | None:
     if "parent_id" in case.info.message_fields or _ids_follow_time(case):
         return None
-    return "needs a parent_id column in messages, or integer ids that rise with time"
+    return f"{lacking('parent_id')}, or that numbers them in the order written"
 
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:

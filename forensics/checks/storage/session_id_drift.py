@@ -9,11 +9,11 @@ from forensics.checks.check import Check, needs_field, needs_times
 from forensics.config.durations import MICROS, in_words
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column, in_words_column
-from forensics.timeline.sessions import timeline
+from forensics.timeline.sessions import starts_session, timeline
 
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
-    found = pl.concat([_spanning(shard, rules.gap_s), _shared(shard)], how="diagonal_relaxed")
+    found = pl.concat([_spanning(shard, rules.gap_s), _shared(shard, rules.gap_s)], how="diagonal_relaxed")
     return found.with_columns(grade=pl.lit("observed"))
 
 
@@ -43,36 +43,51 @@ def _spanning(shard: Shard, gap_s: float) -> pl.DataFrame:
     )
 
 
-def _shared(shard: Shard) -> pl.DataFrame:
+def _shared(shard: Shard, gap_s: float) -> pl.DataFrame:
     """One finding per stored id, anchored on the first row of the second user to have it."""
-    return shared_session_ids.rows(shard, None).select(
-        "key",
-        covers=pl.concat_list("key"),
+    return shared_session_ids.rows(shard, gap_s).select(
+        *("key", "covers"),
         count=pl.col("users") - 1,
         message_keys=pl.concat_list("first_key", "key"),
         summary=pl.format("One stored session id is on the rows of {} users.", "users"),
     )
 
 
-@case_step(version=1, columns=dict.fromkeys(("key", "first_key", "users"), pl.Int64))
-def shared_session_ids(case: Case, _: None) -> pl.DataFrame:
+@case_step(version=2, columns={**dict.fromkeys(("key", "first_key", "users"), pl.Int64), "covers": pl.List(pl.Int64)})
+def shared_session_ids(case: Case, gap_s: float) -> pl.DataFrame:
+    """Each covers the id's rows from then on, but for those at which it crosses a boundary.
+
+    Those are the other finding's, and a verdict is filed under every row that its finding covers.
+    """
     return case.db.frame(
-        """
+        f"""
         WITH owners AS (
-            SELECT session_id, min(created_at) AS since, min(key) AS key
+            SELECT session_id, min(created_at) AS since, min(key) AS key, list(DISTINCT stream) AS streams
             FROM messages JOIN streams USING (stream) WHERE session_id IS NOT NULL GROUP BY session_id, person
+        ), sharers AS (
+            FROM owners WHERE session_id IN (SELECT session_id FROM owners GROUP BY ALL HAVING count(*) > 1)
+        ), shared AS (
+            SELECT session_id, since, key, lag(key) OVER earliest AS first_key,
+                   count(*) OVER (PARTITION BY session_id) AS users
+            FROM sharers WINDOW earliest AS (PARTITION BY session_id ORDER BY since, key)
+            QUALIFY row_number() OVER earliest = 2
+        ), numbered AS (
+            SELECT key, stream, session_id, created_at,
+                   count_if({starts_session(gap_s)}) OVER (PARTITION BY stream ORDER BY key) AS session
+            FROM messages WHERE stream IN (SELECT unnest(streams) FROM sharers)
+        ), uncrossed AS (
+            FROM numbered QUALIFY session = lag(session, 1, session) OVER (PARTITION BY stream, session_id ORDER BY key)
         )
-        SELECT key, lag(key) OVER earliest AS first_key, count(*) OVER (PARTITION BY session_id) AS users
-        FROM owners WHERE session_id IN (SELECT session_id FROM owners GROUP BY ALL HAVING count(*) > 1)
-        WINDOW earliest AS (PARTITION BY session_id ORDER BY since, key)
-        QUALIFY row_number() OVER earliest = 2 ORDER BY key
+        SELECT shared.key, first_key, users, list(own.key ORDER BY own.key) AS covers
+        FROM shared JOIN uncrossed AS own USING (session_id)
+        WHERE own.created_at >= since OR own.key = shared.key GROUP BY ALL ORDER BY 1
         """
     )
 
 
 SESSION_ID_DRIFT = Check(
     kind="session_id_drift",
-    version=1,
+    version=2,
     title="Stored session id is off",
     family="storage",
     severity="medium",

@@ -145,7 +145,7 @@ def _needs_evidence(case: Case, rules: Rules) -> str | None:
         return None
     if has_requests(case, rules):
         return needs_requests(case, rules)
-    return "needs a ledger with a message_id column, or the requests table"
+    return "needs a ledger that says which message each entry came from, or a request log"
 
 
 CROSS_USER_LEAK = call_check(

@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 from itertools import groupby
 
 import pytest
@@ -13,7 +14,7 @@ from forensics.config.profile_files import load_profile
 from forensics.config.settings import Settings
 from forensics.config.thresholds import Thresholds
 from forensics.text import matches
-from tests.cases import build_case, chat
+from tests.cases import START, build_case, chat
 
 KINDS = [*REPEAT_KINDS, "stuck_reply", "template_repeat"]
 DAY = 86_400
@@ -164,6 +165,16 @@ def test_a_stock_phrase_gives_one_finding_for_the_whole_case(make_case):
     case = make_case(rows)
     assert found(case).select("kind", "count", "message_ids").rows() == [("template_repeat", 3, ["6", "12", "18"])]
     assert found(case, gap="2d")["count"].to_list() == [4]
+
+
+def test_a_stock_phrase_counts_on_every_date_at_which_it_is_repeated(make_case):
+    rows = [
+        row | {"created_at": row["created_at"] + day * DAY}
+        for day, user in enumerate("cab")
+        for row in talk("Hi", FALLBACK, "Eh", "Yes.", "Oh", FALLBACK, user=user)
+    ]
+    case = make_case(rows)
+    assert [found(case, since=START + timedelta(days=day)).height for day in (1, 2, 3)] == [1, 1, 0]
 
 
 def test_a_form_that_many_users_receive_is_no_repeat_with_other_names(make_case):

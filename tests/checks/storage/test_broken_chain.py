@@ -46,7 +46,7 @@ def test_ids_that_restart_for_each_user_hide_no_missing_parent(make_case):
 
 def test_without_parent_links_the_check_says_what_it_needs(make_case):
     [run] = Analysis(make_case(chat(("user", "hi")))).scan(["broken_chain"]).runs
-    assert (run.status, run.reason) == ("skipped", "needs a parent_id column in messages")
+    assert (run.status, run.reason) == ("skipped", "needs an export that says which message each one follows")
 
 
 def cycles_by_walking(parents):

@@ -1,6 +1,8 @@
+from datetime import timedelta
+
 from forensics import Analysis, Settings
 from forensics.case import shards
-from tests.cases import chat
+from tests.cases import START, chat
 
 
 def stored(*rows, user="ann", **fields):
@@ -42,4 +44,18 @@ def test_early_changes_blanks_and_one_users_conversations_are_no_drift(make_case
 
 def test_it_is_skipped_without_the_column(make_case):
     [run] = Analysis(make_case(chat(("user", "x")))).scan(["session_id_drift"]).runs
-    assert run.status == "skipped" and "session_id" in run.reason
+    assert run.status == "skipped" and "which session the app put" in run.reason
+
+
+def test_a_shared_id_counts_for_as_long_as_it_is_written_under(make_case):
+    case = make_case(stored((0, "s"), (900, "s"), (950, "t")) + stored((60, "s"), (70, "s"), user="bob"))
+    moment = [START + timedelta(seconds=seconds) for seconds in (60, 900, 901)]
+    assert [drift(case, since=since).height for since in moment] == [1, 1, 0]
+    assert drift(case, until=moment[0]).is_empty()
+
+
+def test_dismissing_a_shared_id_leaves_the_boundary_that_it_crosses(make_case):
+    analysis = Analysis(make_case(stored((0, "s"), (9000, "s"), (9010, "s")) + stored((60, "s"), user="bob")))
+    analysis.verdicts.decide(analysis.scan(["session_id_drift"]).where(user_id=["bob"]), "dismissed")
+    [left] = drift(analysis.case)["summary"]
+    assert "spans 1 session boundary" in left

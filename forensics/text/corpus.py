@@ -16,7 +16,7 @@ from forensics.text.sentences import sentences
 from forensics.text.word_sets import HASHING, WORD_SET_COLUMNS, word_sets
 
 # Raise it when any rule of this package changes, so that every cached step and finding is dropped.
-TEXT_VERSION = 9
+TEXT_VERSION = 10
 
 
 def matching_settings(thresholds: Thresholds) -> object:

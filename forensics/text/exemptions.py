@@ -5,7 +5,7 @@ import polars as pl
 from forensics.case.shards import Shard
 from forensics.text import cues
 from forensics.text.corpus import contents, outline_at, reply_lengths
-from forensics.text.sentences import sentence_at, word_lists
+from forensics.text.sentences import sentence_at, sentences, word_lists
 from forensics.text.word_sets import word_and_topic_sets
 
 # Without parent ids, a second answer to one message within this time is taken for a regenerated one.
@@ -108,6 +108,19 @@ class ReplyPairs:
         invites_one = pl.col("is_courteous") | ~wants_something()
         is_polite = cues.is_courteous(cues.plain(pl.col("text"))) & ~pl.col("text").str.contains(r"\d")
         return row.select(pl.col("is_short") & ~pl.col("asks") & (is_returned | (invites_one & is_polite))).to_series()
+
+    def ends_with_one_question(self) -> pl.Series:
+        """The two messages end with the same question, and it names something of the reply, unlike "Can you help?"."""
+        prompts = self._texts.head(self._prompts.height)
+        last = sentences(prompts["text"]).unique("row", keep="last").filter(cues.ends_as_a_question(pl.col("text")))
+        last = word_and_topic_sets(last["text"]).with_columns(prompt=prompts["key"].gather(last["row"]))
+        now, then = (
+            self.rows[name].select("prompt").join(last, on="prompt", how="left", maintain_order="left")
+            for name in ("key", "earlier")
+        )
+        both = now.with_columns(old_words=then["words"], reply=self.topics("key"))
+        is_same = (pl.col("words") == pl.col("old_words")) & (_share("topic", within="reply") >= _SAME_TOPIC)
+        return both.select(is_same.fill_null(False)).to_series()
 
     def follows_the_user(self, sentence: pl.Series) -> pl.Series:
         """The user asked the same thing again, or the sentence gives back what the user has just written."""

@@ -17,6 +17,7 @@ _LARGE_PART = 0.5  # of a reply's words
 _POOR_FIT = 0.5  # of the message's topic words are in the reply
 _ECHOED_WORDS = 2
 _SAME_QUESTION, _RELATED_QUESTION = 0.8, 0.3  # the likeness of two messages' topics
+_FRAME_WORDS = 3  # topic words, of which one is the answer
 _INTERJECTION_WORDS = 4  # "Good idea." before a repeat answers nothing
 
 
@@ -53,7 +54,7 @@ def ranked_repeats(shard: Shard, rules: Rules) -> pl.DataFrame:
     reads=repeated_sentences.key,
     columns={
         **dict.fromkeys(("opens_reply", "crowds_out", "echoes_old_message"), pl.Boolean),
-        "is_routine": pl.Boolean,  # tool narration, a courtesy, or the answer to a question that was asked again
+        "is_routine": pl.Boolean,  # tool narration, a courtesy, a frame, or the answer to a question asked again
         "opening_pause_us": pl.Int64,  # at a gap under this, both rows open a session, before the user has spoken
     },
 )
@@ -95,13 +96,18 @@ def _traits(shard: Shard, matches: pl.DataFrame) -> pl.DataFrame:
         0
     )
     # A reply that is worded anew was written for this message, so less of the question need be the same.
-    is_asked_again = (likeness >= pl.when("is_copy").then(_SAME_QUESTION).otherwise(_RELATED_QUESTION)) & (
-        rows.rows["key"]["prompt"] != rows.rows["earlier"]["prompt"]
-    )
+    is_other_turn = rows.rows["key"]["prompt"] != rows.rows["earlier"]["prompt"]
+    is_asked_again = (likeness >= pl.when("is_copy").then(_SAME_QUESTION).otherwise(_RELATED_QUESTION)) & is_other_turn
     # The user pressed the point, and the assistant put its answer in new words.
     is_asked_again |= (
         is_next & rows.prompt("key")["asks"] & ~pl.col("is_copy") & (shared(message, "original") > 0) & is_large
     )
+    # New facts and then the same question: the answer may rightly stand.
+    is_asked_again |= rows.ends_with_one_question() & is_other_turn
+    # "The answer is a piano." says one thing, and that is new.
+    reply, original = pl.col("reply"), pl.col("original")
+    is_frame = (reply.list.len() <= _FRAME_WORDS) & rows.prompt("key")["asks"]
+    is_frame &= (reply.list.len() == original.list.len()) & (shared(reply, "original") == reply.list.len() - 1)
     is_routine = rows.narrates("key") & (rows.narrates("earlier") | ~pl.col("is_copy"))
     is_routine |= rows.is_courtesy("key") & rows.is_courtesy("earlier")
     pauses = (rows.rows[name]["pause_us"].fill_null(NEVER) for name in ("key", "earlier"))
@@ -109,6 +115,6 @@ def _traits(shard: Shard, matches: pl.DataFrame) -> pl.DataFrame:
         "opens_reply",
         crowds_out=is_large & ignores_message,
         echoes_old_message=has_moved_on & (shared(sentence, "old_message") >= _ECHOED_WORDS),
-        is_routine=(is_routine | is_asked_again).fill_null(False),
+        is_routine=(is_routine | is_asked_again | is_frame).fill_null(False),
         opening_pause_us=pl.min_horizontal(*(pl.lit(each) for each in pauses)),
     )

@@ -13,7 +13,7 @@ from forensics.checks.check import Check, needs_times
 from forensics.config.settings import Rules
 from forensics.timeline.onset import raised_stretch
 
-_VERSION = 4
+_VERSION = 5
 # An error or a fallback is short, and longer replies are then not read at all.
 _LONGEST_BYTES = 500
 # A surge is at least this share of all replies, and this many times its share before.
@@ -23,6 +23,7 @@ _MOST_CANDIDATES = 10
 # A greeting or a step of a script keeps its place in the conversation. An error comes at any.
 _MOST_IN_ONE_PLACE = 0.6
 _SCRIPT_STEPS = 3  # an outage may have two or three messages, but not so many more
+_LEAST_STEP = 1 / 3  # of the times that the commonest step is sent, since users skip some
 # Beyond this, a stable share of the conversations shows a surge, which is a large share of any sample.
 _MOST_ROWS_READ = 300_000
 
@@ -93,9 +94,8 @@ def _rises_with_a_script(inside: pl.DataFrame, earlier: pl.DataFrame) -> bool:
     """The steps of a new script rise together, in the same conversations. An error rises among replies as they were."""
     before = earlier.group_by("text").agg(before=pl.len() / earlier.height)
     now = inside.group_by("text").len().join(before, on="text", how="left").drop_nulls("text").fill_null(0)
-    risen = now.filter(
-        pl.col("len") >= _FEWEST_REPLIES, pl.col("len") / inside.height >= _LEAST_RISE * pl.col("before")
-    )
+    fewest = min(_FEWEST_REPLIES, _LEAST_STEP * inside["is_it"].sum())
+    risen = now.filter(pl.col("len") >= fewest, pl.col("len") / inside.height >= _LEAST_RISE * pl.col("before"))
     beside = inside.filter(pl.col("is_it").any().over("stream", "day"), ~pl.col("is_it")).join(risen, on="text")
     return beside["text"].n_unique() >= _SCRIPT_STEPS and beside.height >= inside["is_it"].sum()
 

@@ -12,6 +12,9 @@ WELCOME = "You're welcome! Come back whenever the parcel has arrived."
 REFUSAL = "I am afraid that tickets cannot be moved to another passenger."
 GREETING = "Välkommen till Norrsken, här svarar din digitala guide."
 HOURS = 3600
+CAPITAL = "The capital that you are after is {}."
+VAN = "For that load you should rent the small van."
+LOADS = ("I own two wardrobes, a piano and eleven crates. ", "Yesterday somebody took away my sofa, happily. ")
 
 
 def turns(*pairs):
@@ -39,6 +42,10 @@ ORDINARY = {
             REFUSAL.replace("I am afraid that", "I repeat that"),
         ),
     ),
+    "a frame with another answer": turns(
+        ("Who governs from where in Peru?", CAPITAL.format("Lima")), ("And in Norway?", CAPITAL.format("Oslo"))
+    ),
+    "new facts, the same question": turns(*((f"{load}Which van should I rent?", VAN) for load in LOADS)),
     "greetings": [
         ("assistant", GREETING),
         *turns(("Var ligger hotellet?", "Vid hamnen.")),
@@ -51,6 +58,10 @@ FAULTY = {
     "a fallback to short messages": turns(*((word, "I did not understand that.") for word in ("ok", "yes", "thanks"))),
     "thanks, then a question": turns(("Thanks, I will wait.", WELCOME), ("Thanks. Do you sell stoves?", WELCOME)),
     "another question": turns(("Can I move my ticket to my sister?", REFUSAL), ("Is lunch served on board?", REFUSAL)),
+    "a frame with the old answer": turns(
+        ("Who governs from where in Peru?", CAPITAL.format("Lima")), ("And in Norway?", CAPITAL.format("Lima"))
+    ),
+    "new facts, the same vague plea": turns(*((f"{load}Can you help?", VAN) for load in LOADS)),
     "a greeting for an answer": [("assistant", GREETING), *turns(("Var ligger hotellet?", GREETING))],
 }
 

@@ -54,3 +54,17 @@ def test_an_error_surges_and_the_steps_of_a_new_script_do_not(make_case, new_rep
         rows += chat((*talk[0], user * 3600), *talk[1:], user=f"u{user}")
     findings = Analysis(make_case(rows)).scan(["reply_surge"])
     assert (findings.runs[0].status, findings.frame().height) == ("ran", 60 * is_surge)
+
+
+@pytest.mark.parametrize(("steps", "is_surge"), [(STEPS[1:], False), ([], True)])
+def test_a_script_that_few_have_begun_and_whose_steps_they_skip(make_case, steps, is_surge):
+    rows = []
+    for user in range(80):
+        replies = [f"About {chr(97 + user % 26)}{chr(97 + user // 26)}{letter}." for letter in "abcd"]
+        if user >= 62:
+            taken = [STEPS[0], *(step for number, step in enumerate(steps) if number != user % 3)]
+            replies[: len(taken)] = taken
+        replies = replies[user % 4 :] + replies[: user % 4]
+        talk = [row for reply in replies for row in (("user", "Tell me."), ("assistant", reply))]
+        rows += chat((*talk[0], user * HOUR), *talk[1:], user=f"u{user}")
+    assert Analysis(make_case(rows)).scan(["reply_surge"]).frame().height == 18 * is_surge

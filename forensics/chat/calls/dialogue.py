@@ -8,7 +8,8 @@ from typing import NamedTuple
 from forensics.chat.pasted import transcript
 
 # Agents add notes of their own to a user's message, in tags that no markup language has, such as <system-reminder>.
-_NOTE = r"<([a-z]+[-_][\w-]+)(?: [^<>\n]*)?>(?:(?!</\1>).)*</\1>"
+_PLAIN = r"(?:(?!</?\1>).)*+"
+_NOTE = rf"<([a-z]+[-_][\w-]+)(?: [^<>\n]*)?>(?:{_PLAIN}(?:<\1>{_PLAIN}</\1>{_PLAIN})*+|(?:(?!</\1>).)*)</\1>"
 _NOTE_FIRST = re.compile(rf"\s*{_NOTE}[ \t]*(\n\s*|\Z)", re.S | re.I)
 _NOTE_START = re.compile(r"\n\s*(?=<[a-z]+[-_][\w-]+[ >])", re.I)
 _MOST_NOTES = 20
@@ -135,4 +136,12 @@ def _after_notes(text: str) -> str:
 
 def _unfolded(text: str) -> list[Line]:
     said = transcript(text) if ":" in text else []
+    if said and _ends_an_example(str(said[-1]["content"])):
+        return []
     return [Line(str(each["role"]), str(each["content"])) for each in said if each["role"] != "system"]
+
+
+def _ends_an_example(words: str) -> bool:
+    """The last speaker stands in a block of code, after which the document goes on."""
+    fenced = words.split("```")
+    return len(fenced) % 2 == 0 and fenced[1].startswith("\n") and bool(fenced[1].strip())

@@ -20,6 +20,7 @@ _TYPE_WRAPPERS = re.compile(r"(\.(\$\w+|S|N|BOOL|(string|integer|double|boolean|
 _ABOUT_ANOTHER = re.compile(r"(^|\.)(to([._ ]|(?-i:[A-Z]))|recipient|receiver|reply_?to|quoted|parent\.)", re.I)
 _TABLE_PREFIX = re.compile(r"^(msg|message|chat|log)_(?!id$)", re.I)
 _WORDS = re.compile(r"\w\W? \w|[^\x00-\x7f]")
+_BODY = re.compile(r"[{\[]|data:|event:")
 _CLOCK_NAME = re.compile("time|clock|zeit|hora|heure", re.I)
 _CLOCK = re.compile(r"(1899-12-3. )?\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?\s?m\.?)?\s*(z|utc|[+-][\d:]+)?", re.I)
 _DATE = re.compile(r"(?!\d+(\.\d+)?$)[^:]+([T ]00:00(:00)?)?|\d{8}")
@@ -143,6 +144,9 @@ class _Guess:
         if not any(self.mapping.get(field) or field in self.fixed for field in ("user_id", "conversation_id")):
             sessions = [column for column in self.unused() if squashed(column.split(".")[-1]) == "sessionid"]
             self.mapping["conversation_id"] = next(iter(sessions), "")
+        if "response" not in self.mapping:  # a gateway names each side's, as in upstreamResponse
+            named = (column for column in self.unused() if squashed(column).endswith(("response", "responsebody")))
+            self.mapping["response"] = next((column for column in named if self.mostly(column, _BODY.match)), "")
 
     def choose_snapshot(self) -> None:
         """A ledger is a snapshot when its text is lists and its one time is when each list was last written."""

@@ -54,6 +54,8 @@ class _Opener:
 
     def _opened(self, columns: dict[str, pa.Array], level: int) -> Iterator[tuple[str, pa.Array]]:
         has_role = any(_last_key(name).lower() == "role" for name in columns)
+        if any(name.lower().endswith("request") for name in columns):  # as upstreamRequest and upstreamResponse
+            self._keys = {name: [] for name in columns if name.lower().endswith("response")} | self._keys
         for name, cells in columns.items():
             if name not in self._keys and cells.null_count < len(cells):
                 may_open = level < _LEVELS and _any_starts(cells, "{")

@@ -22,7 +22,7 @@ def write_messages(
 ) -> int:
     """From the view `typed_messages`. Returns the number of source rows loaded. `fields` are those that any maps."""
     loaded, _ = store_messages(counts, sources, fields, extra_columns, options)
-    warn_of_sides(counts, has_sources=bool(sources))
+    warn_of_sides(counts, has_sources=bool(counts.names))  # rebuilt messages have no columns
     return loaded
 
 

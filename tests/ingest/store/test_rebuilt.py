@@ -315,3 +315,31 @@ def test_a_summariser_in_a_log_without_responses(tmp_path):
     ]
     loaded = load_log(tmp_path, at_once(calls))
     assert conversations(loaded) == [texts("ann", 3)[:5]] and purposes(loaded) == {"r3": "summary"}
+
+
+def test_a_note_inside_a_note_is_not_the_persons(tmp_path):
+    nested = (
+        "<app-note>Hook:\n<app-note>Update the app.</app-note>\n</app-note>\n<app-note>Tags: <app-note>.</app-note>"
+    )
+    assert conversations(load_log(tmp_path, [call([said("user", f"{nested}\nHello")], "Hi")])) == [["Hello", "Hi"]]
+
+
+def test_a_speaker_in_a_documents_example_is_not_the_question(tmp_path):
+    text = "Follow this guide.\n```\nUser: Any boats?\n```\nThen answer: where is the ferry?"
+    assert conversations(load_log(tmp_path, [call([said("user", text)], "Ahead.")])) == [[text, "Ahead."]]
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        {"choices": [{"message": said("assistant", "Ahead.")}]},
+        'data: {"choices": [{"index": 0, "delta": {"role": "assistant", "content": "Ahead."}}]}\n\ndata: [DONE]\n\n',
+    ],
+)
+def test_a_gateway_that_names_each_sides_request_and_response(tmp_path, response):
+    line = {"clientRequest": {"messages": [said("user", "Where is the ferry?")]}, "upstreamResponse": response}
+    assert conversations(load_log(tmp_path, [line, line])) == [["Where is the ferry?", "Ahead."]] * 2
+
+
+def test_a_log_whose_only_response_calls_a_tool_has_no_column_to_correct(tmp_path):
+    assert "--map" not in load_log(tmp_path, [call([said("user", "Add 5 and 3")], tool_call("add", "{}"))]).warnings

@@ -12,7 +12,8 @@ _SAME_REPLY = 0.6
 def sort_out_calls(conversation: Conversation, *, is_rebuilt: bool) -> None:
     """Sets `wrote`, `is_main` and `purpose`, and notes a stored reply that is not what its call returned."""
     by_turn = sorted(conversation.calls, key=lambda call: call.turn_key or 0)
-    usual = {_template(call) for call in conversation.calls if call.history}
+    has_rivals = len({call.turn for call in by_turn}) < len(by_turn)
+    usual = {_template(call) for call in by_turn if call.history} if has_rivals else set()
     for _, group in groupby(by_turn, lambda call: call.turn):
         calls = list(group)
         assert calls[0].turn is not None
@@ -66,13 +67,13 @@ def _asks_about_reply(call: Call, replies: list[Row]) -> bool:
     """It holds the turn's own reply and asks for something more, such as a title or a summary."""
     if not replies or call.wrote or (call.current and call.current.form == "same" and not call.extra):
         return False
-    if any(each.row.fingerprint == replies[-1].fingerprint for each in call.history):
-        return False
     reply, others = replies[-1], [call.items[position] for position in call.extra]
     if listed := [n for n, item in enumerate(others) if item.fingerprint == reply.fingerprint]:
-        return any(item.role == "user" for item in others[listed[0] + 1 :])
-    others += [call.items[call.current.position]] if call.current and call.current.form != "same" else []
-    return len(reply.flat) >= DISTINCTIVE_BYTES and any(reply.flat in flat(item.text) for item in others)
+        is_held = any(item.role == "user" for item in others[listed[0] + 1 :])
+    else:
+        texts = (_template(call), *(item.text for item in others))
+        is_held = any(reply.flat in flat(text) for text in texts) and len(reply.flat) >= DISTINCTIVE_BYTES
+    return is_held and all(each.row.fingerprint != reply.fingerprint for each in call.history)
 
 
 def _purpose(call: Call, main: Call, replies: list[Row]) -> Purpose:

@@ -129,7 +129,8 @@ class Origins:
         if not found:
             return
         quoting = [each for each in found[:8] if whole in each.row.flat or _is_held(each, whole)]
-        best = max(quoting or found[:8], key=lambda each: _claim(each, text, writer))
+        rivals = quoting or found[:8]
+        best = max(rivals, key=lambda each: _claim(each, text, writer)) if rivals[1:] else rivals[0]
         block.score = 1.0 if quoting and whole in best.row.flat else best.match.score
         is_enough = len(best.match.shared) >= min(2, len(block.words)) and self.passages.texts.has_rare(
             best.match.shared

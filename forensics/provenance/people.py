@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, starmap
+from itertools import groupby, islice
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -15,23 +15,32 @@ from forensics.provenance.records import Call, Conversation, Item, Person, Row
 from forensics.provenance.turn_links import linked_requests
 from forensics.text.matching import fingerprint
 
-_ROW = ("key", "stream", "id", "role", "content", "created_at", "fingerprint", "is_dialogue", "pause_us", "split")
-_CALL = ("request", "request_id", "user_id", "created_at", "ended_at", "stream", "key")
-_LINKS = ("purpose", "agent", "parent_id", "response_id", "previous_id", "held_in", "unseen")
+# The columns that give the fields of a `Row` and of a `Call`, in their order.
+_ROW = (
+    *("key", "stream", "id", "role", "content", "created_at", "fingerprint", "is_dialogue", "pause_us", "split"),
+    *("time_estimated", "tool_call_ids"),
+)
+_CALL = (
+    *("request", "request_id", "user_id", "created_at", "ended_at", "stream", "key", "items", "response_items"),
+    *("tools_item", "reply_text", "reply", "purpose", "agent", "parent_id", "response_id", "previous_id", "held_in"),
+    *("unseen", "may_be_truncated", "provider_history"),
+)
+
+Record = TypeVar("Record")
 
 
 def people(shard: Shard, prompts: Prompts, requests: list[pl.DataFrame]) -> Iterator[tuple[int, Person]]:
     """Adds to `requests` what the log says of each call, and the turn that it served."""
     case, withdrawn = shard.case, _withdrawn(shard)
     captured: dict[int, list[Call]] = defaultdict(list)
-    rows: dict[int, pl.DataFrame] = {}
+    rows: dict[int, list[Row]] = {}
     for prompt in (prompt for prompt in prompts if prompt.key in shard.keys):
-        for person, calls in _calls(batch := captured_batch(case, prompt), {}, requests):
+        for person, calls in _calls(batch := captured_batch(case, prompt), {}, requests).items():
             captured[person] += calls
-            rows[person] = batch.rows
+            rows[person] = _rows(batch)[person]
 
     def finished(number: int, calls: list[Call]) -> tuple[int, Person]:
-        own = starmap(Row, rows.pop(number).select(*_ROW, "time_estimated", "tool_call_ids").iter_rows())
+        own = rows.pop(number)
         conversations = {stream: Conversation(list(each)) for stream, each in groupby(own, attrgetter("stream"))}
         if pasted := captured.pop(number, []):
             calls = (
@@ -47,50 +56,52 @@ def people(shard: Shard, prompts: Prompts, requests: list[pl.DataFrame]) -> Iter
 
     current, pending, items = None, list[Call](), dict[int, Item]()
     for batch in logged_batches(case, shard.covers("person")):
-        stored = batch.rows.partition_by("person", as_dict=True)
         # One person's requests may fill many batches.
+        if set(batch.requests["person"]) != {current}:
+            rows |= _rows(batch)
         items = {item.number: item for call in pending for item in (*call.logged, *call.answer)}
-        for person, calls in _calls(batch, items, requests):
+        for person, calls in _calls(batch, items, requests).items():
             if current is not None and person != current:
                 yield finished(current, pending)
                 pending = []
-            current, rows[person] = person, stored[(person,)]
+            current = person
             pending += calls
     if current is not None:
         yield finished(current, pending)
     yield from (finished(person, []) for person in list(captured))
 
 
-def _calls(batch: Batch, items: dict[int, Item], requests: list[pl.DataFrame]) -> Iterator[tuple[int, list[Call]]]:
+def _calls(batch: Batch, items: dict[int, Item], requests: list[pl.DataFrame]) -> dict[int, list[Call]]:
     size = (pl.col("text").str.len_bytes() + pl.col("tool_text").str.len_bytes().fill_null(0)).alias("size")
     texts = batch.texts.select(
         *("stored_item", "role", "text", "fingerprint", "is_dialogue", size, "calls", "answers", "unseen"),
         *(pl.col("compacts").fill_null(False), "tool_text", pl.col("raw").str.ends_with('"type":"instructions"}')),
     )
-    items |= {item.number: item for item in starmap(Item, texts.iter_rows())} | items
+    items = {item.number: item for item in map(Item, *_lists(texts))} | items
     linked = linked_requests(batch)
     linked = linked.with_columns(
         key=batch.rows["key"].gather(linked["turn"]), reply_key=batch.rows["key"].gather(linked["reply_row"])
     )
     requests.append(linked.drop("items", "response_items", "reply_text"))
-    columns = ("person", *_CALL, "items", "response_items", "tools_item", "reply_text", "reply", *_LINKS)
-    listed = linked.select(*columns, "may_be_truncated", "provider_history").iter_rows()
-    known = items.__getitem__
+    values = dict(zip(_CALL, _lists(linked.select(_CALL)), strict=True))
+    for name in ("items", "response_items"):
+        values[name] = [list(map(items.__getitem__, numbers or ())) for numbers in values[name]]
+    values["tools_item"] = list(map(items.get, values["tools_item"]))
+    values["unseen"] = [each or [] for each in values["unseen"]]
+    return _by_person(linked, map(Call, *values.values()))
 
-    def call(row: tuple[Any, ...]) -> Call:
-        sent, answer, tools = list(map(known, row[8])), list(map(known, row[9] or ())), row[10]
-        values: tuple[Any, ...] = (
-            *row[1:8],
-            sent,
-            answer,
-            None if tools is None else known(tools),
-            *row[11:19],
-            row[19] or [],
-            *row[20:],
-        )
-        return Call(*values)
 
-    return ((person, list(map(call, own))) for person, own in groupby(listed, lambda row: row[0]))
+def _rows(batch: Batch) -> dict[int, list[Row]]:
+    return _by_person(batch.rows, map(Row, *_lists(batch.rows.select(_ROW))))
+
+
+def _lists(frame: pl.DataFrame) -> list[list[Any]]:
+    return [column.to_list() for column in frame]
+
+
+def _by_person(frame: pl.DataFrame, records: Iterator[Record]) -> dict[int, list[Record]]:
+    runs = frame["person"].rle().struct.unnest().iter_rows()
+    return {person: list(islice(records, count)) for count, person in runs}
 
 
 def _withdrawn(shard: Shard) -> dict[int, list[Row]]:

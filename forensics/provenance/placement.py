@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Container
+from functools import partial
 from itertools import count, pairwise, repeat, takewhile
 
 from forensics.provenance.blocks import names_a_summary
@@ -18,6 +19,8 @@ _SAME_TEXT, _SAME_MASKED_TEXT = 0.7, 0.5
 _CUT_MARK = re.compile(r"(…|\.\.\.|[\[(<]\s*(truncated|shortened|cut|trimmed)).*$", re.IGNORECASE | re.DOTALL)
 _ADDRESS = re.compile(r"^\s*(?:[/!@]\w+|<@\w+>)[,:]?\s+")
 _PLACEHOLDER = re.compile(r"(?i:redacted)|[\[<{][A-Z][A-Z_0-9 ]+[\]>}]|\*{3}|X{4}|█")
+# Three times as quick as `Placed._make`, and nearly every message of a log passes through it.
+_placed = partial(tuple.__new__, Placed)
 
 
 def place_rows(call: Call, conversation: Conversation, elsewhere: Container[int]) -> None:
@@ -33,7 +36,7 @@ def place_rows(call: Call, conversation: Conversation, elsewhere: Container[int]
         earlier, later = [n for n in spoken if n < end], [n for n in spoken if n > end]
     start = turn.place - len(earlier)
     if earlier and not later and [items[n].fingerprint for n in earlier] == conversation.prints[start : turn.place]:
-        call.history = list(map(Placed._make, zip(earlier, conversation.dialogue[start : turn.place], repeat("same"))))
+        call.history = list(map(_placed, zip(earlier, conversation.dialogue[start : turn.place], repeat("same"))))
         call.is_plain = True
     else:
         misplaced = [n for n in later if _is_history(items[n], call, conversation)]

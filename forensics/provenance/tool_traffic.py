@@ -82,15 +82,17 @@ def _note_doubtful(call: Call, traffic: list[Item], results: dict[str, Item]) ->
     }
     pairs = [(asked[name], item) for name, item in results.items() if name in asked and len(item.answers or ()) == 1]
     for number, (arguments, item) in enumerate(pairs):
-        tool, given = arguments.partition("(")[0], stems(item.text if number and item in own_turn else "")
+        tool = arguments.partition("(")[0]
         for other, result in pairs[:number] if item in own_turn else ():
             if other == arguments or other.partition("(")[0] != tool:
                 continue
-            mine, theirs = stems(arguments) - stems(other), stems(other) - stems(arguments)
-            if result.text == item.text and len(item.text) >= _PLACEHOLDER_CHARS:
+            if not ((is_same := result.text == item.text and len(item.text) >= _PLACEHOLDER_CHARS) or result in own_turn):
+                continue
+            mine, theirs, given = stems(arguments) - stems(other), stems(other) - stems(arguments), stems(item.text)
+            if is_same:
                 is_theirs = bool(theirs & given) and not mine & given
                 call.note("result_swapped" if is_theirs else "same_result", None, item, is_usual=not is_theirs)
-            elif result in own_turn and mine.isdisjoint(given):
+            elif mine.isdisjoint(given):
                 is_swapped = bool(theirs & given and mine & stems(result.text))
                 call.note("result_swapped" if is_swapped else "unpaired", None, item, is_usual=not is_swapped)
 

@@ -85,9 +85,9 @@ def find_edits(conversation: Conversation, *, is_rebuilt: bool) -> None:
     by_turn = {call.turn: call for call in mains}
     for number, call in enumerate(mains):
         assert call.turn is not None
-        start = max((each.row.place for each in call.history), default=-1) + 1
-        if call.is_plain or call.is_partial or not call.current or start >= call.turn.place:
+        if call.is_plain or call.is_partial or not call.current:
             continue
+        start = max((each.row.place for each in call.history), default=-1) + 1
         tail = [row for row in rows[start : call.turn.place] if row not in conversation.edited]
         if not tail or tail[0].role != "user" or ((dropped := by_turn.get(tail[0])) is None and is_rebuilt):
             continue

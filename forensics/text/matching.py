@@ -4,9 +4,9 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import polars as pl
@@ -30,6 +30,8 @@ OTHER_ROLE = 1
 
 # A word that no text has is the writer's own wording. It counts against a match, but less than one found elsewhere.
 _UNKNOWN_WORD = 0.5
+# A row or a block is compared with many others, one after another.
+_REMEMBERED_CHARS = 600
 _FEW_TEXTS, _FEW_SHARE = 4, 0.1
 # With a model, so much of a score is the cosine. Below the floor, two sentences only share a language.
 _MEANING_SHARE, _COSINE_FLOOR = 0.5, 0.15
@@ -42,6 +44,7 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
 _KATAKANA = re.compile("[\u30a1-\u30fa\u30fc]+")  # a run of it is one word
 _SEPARATORS = re.compile(rf"[^\w{_MARKS}\x01\x02]+|_")
+_FLAT_ASCII = "".join(_SEPARATORS.sub(" ", chr(code).lower()) for code in range(128))
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ings?|ed|es|ly|(?<![su])s|e|y)$")
 _DOUBLED = re.compile(r"(?<=\w{2})([bdgmnpt])\1$")
@@ -62,8 +65,9 @@ def flat(text: str) -> str:
     """Lower-cased words between single spaces, so that containment holds only for whole words."""
     if "\\" in text:  # as JSON inside a prompt writes them
         text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
-    if not text.isascii():
-        text = _IS_UNSPACED.sub(r" \g<0> ", text)
+    if text.isascii():
+        return f" {' '.join(text.translate(_FLAT_ASCII).split())} "
+    text = _IS_UNSPACED.sub(r" \g<0> ", text)
     return f" {' '.join(_SEPARATORS.sub(' ', text.lower()).split())} "
 
 
@@ -74,14 +78,24 @@ def flat_column(text: pl.Expr) -> pl.Expr:
 
 def stems(text: str) -> Stems:
     """The words that carry a text's meaning, less their endings. In a script without spaces, pairs of characters."""
+    return _recent_stems(text) if len(text) <= _REMEMBERED_CHARS else frozenset(_in_order(text))
+
+
+@lru_cache(maxsize=8192)
+def _recent_stems(text: str) -> Stems:
+    return frozenset(_in_order(text))
+
+
+@lru_cache(maxsize=2048)
+def pairs(text: str) -> frozenset[tuple[str, str]]:
+    """Its stems, each with the next."""
+    return frozenset(pairwise(_in_order(text)))
+
+
+def _in_order(text: str) -> Iterator[str]:
     text = text.lower()
     words = _ASCII_TOKEN.findall(text) if text.isascii() else _TOKEN.findall(unicodedata.normalize("NFKC", text))
-    return frozenset().union(*map(_stems_of, words))
-
-
-def pairs(text: str) -> set[tuple[str, str]]:
-    """Its stems, each with the next."""
-    return set(pairwise(stem for word in _TOKEN.findall(text.lower()) for stem in _stems_of(word)))
+    return chain.from_iterable(map(_stems_of, words))
 
 
 @lru_cache(maxsize=200_000)
@@ -101,7 +115,8 @@ def _stems_of(word: str) -> tuple[str, ...]:
     # Most languages inflect the end of a word, so its start stands for all of its forms.
     if word[0] >= "\u0370":
         return (word.removeprefix("ال")[:5],)
-    word = "".join(each for each in unicodedata.normalize("NFD", word) if not unicodedata.combining(each))
+    if not word.isascii():
+        word = "".join(each for each in unicodedata.normalize("NFD", word) if not unicodedata.combining(each))
     return (_DIGITS.get(word) or _DOUBLED.sub(r"\1", _ENDING.sub("", word))[:6],)
 
 
@@ -145,9 +160,10 @@ class Texts:
             for stem in own:
                 self.holders[stem].append(place)
         self.holders = dict(self.holders)
+        self.weight = cache(self._weight)
         self._vectors = model.embed(list(texts)) if model and texts else None
 
-    def weight(self, stem: str) -> float:
+    def _weight(self, stem: str) -> float:
         held = len(self.holders.get(stem, ()))
         rarity = math.log((len(self.stems) + 8) / (max(held, 1) + 0.5)) * (1 if held else _UNKNOWN_WORD)
         # In every language the commonest words are the shortest, which few texts are too few to show.

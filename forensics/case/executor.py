@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 # Each holds a shard in memory, and the libraries spread their own work over any further cores.
 _THREADS = 2
-_POLL_S = 0.25
+POLL_S = 0.25
 _MOST_BUILDS = 3
 
 
@@ -41,6 +41,10 @@ class _Unbuilt(BaseException):
 
 # On a worker: the one case-wide result that its task may build, or an empty path.
 _may_build: ContextVar[Path | None] = ContextVar("may_build", default=None)
+
+
+def is_cluster_worker() -> bool:
+    return _may_build.get() is not None
 
 
 def leave_to_the_cluster(build: Callable[[Case], object], result: Path | None = None) -> None:
@@ -91,7 +95,7 @@ def map_shards(
                     running.append(pool.submit(run, shards.popleft()))
                 latest = (step, done / total)
                 report_progress(*latest)
-                while wait([running[0]], _POLL_S).not_done:
+                while wait([running[0]], POLL_S).not_done:
                     report_progress(*latest)
                 yield running.popleft().result()
         finally:

@@ -1,5 +1,6 @@
 """The command line. Commands are thin, and import heavy libraries only when they run."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -42,6 +43,8 @@ def build_app() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     # Leaving by an exception lets temporary cases be removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # At Python's default of 700, a fifth of the time for a log goes on looking for cycles among its rows.
+    gc.set_threshold(50_000)
     try:
         with showing_progress(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: warn(str(message))

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -11,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from forensics.case.case import Case
+from forensics.case.processes import map_parts
 from forensics.case.shards import Shard
 from forensics.case.steps import Columns, case_step, step
 from forensics.config.progress import report_progress
@@ -22,14 +24,15 @@ from forensics.provenance.inlined import LABEL
 from forensics.provenance.memories import Memories
 from forensics.provenance.needs import note_needs
 from forensics.provenance.origins import Origins
-from forensics.provenance.people import people
+from forensics.provenance.people import Group, groups, people
 from forensics.provenance.placement import place_rows
-from forensics.provenance.records import Block, Call, Conversation, Person
+from forensics.provenance.records import Block, Call, Conversation, Person, PlainHistory
 from forensics.provenance.tool_traffic import judge_tools
 from forensics.provenance.withdrawals import Elsewhere, find_edits
 from forensics.text.embedding import Model, open_model
 
 VERSION = 1
+_DOING = "Accounting for the requests"
 # A system prompt that so many people get, word for word, holds nobody's memories.
 _COMMON_PEOPLE = 20
 # What changes in a system prompt that nobody has edited.
@@ -40,6 +43,7 @@ _TIME = re.compile(
     re.IGNORECASE,
 )
 
+_KEY, _SIZE = attrgetter("key"), attrgetter("size")
 _KEYS = pl.List(pl.Int64)
 DEPARTURE = pl.Struct({"what": pl.String, "key": pl.Int64, "item": pl.Int64, "block": pl.Int64, "is_usual": pl.Boolean})
 _LOGGED: Columns = {
@@ -108,14 +112,14 @@ def _reads(given: Given) -> object:
     return duckdb.__version__, pl.__version__, given
 
 
-@step(version=VERSION, columns=CALLS, reads=_reads, doing="Accounting for the requests")
+@step(version=VERSION, columns=CALLS, reads=_reads, doing=_DOING)
 def calls(shard: Shard, given: Given) -> pl.DataFrame:
     """A row per readable request that has an owner. `key` is its turn, and null if it served none that is stored."""
     own_blocks.file(shard, given)
     return shard.once(_account, given)[0]
 
 
-@step(version=VERSION, columns=BLOCKS, reads=_reads, doing="Accounting for the requests")
+@step(version=VERSION, columns=BLOCKS, reads=_reads, doing=_DOING)
 def own_blocks(shard: Shard, given: Given) -> pl.DataFrame:
     """A row per person and distinct block, with the row of theirs that it goes back to."""
     return shard.once(_account, given)[1]
@@ -130,20 +134,29 @@ def _common_prompts(case: Case, _: None) -> pl.DataFrame:
 
 
 def _account(shard: Shard, given: Given) -> tuple[pl.DataFrame, pl.DataFrame]:
-    common, model = set(_common_prompts(shard.case, None)["item"]), given.model and open_model(given.model)
+    work = partial(_of_group, common=set(_common_prompts(shard.case, None)["item"]), model_name=given.model)
+    parts = groups(shard, given.prompts)
+    # A model uses every core itself.
+    done = list(map(work, parts) if given.model else map_parts(shard.case, _DOING, work, parts))
+    found = pl.concat([pl.DataFrame(schema=CALLS), *(each[0] for each in done)])
+    blocks = pl.concat([pl.DataFrame(schema=BLOCKS), *(each[1] for each in done)])
+    return found.sort("key", "request", nulls_last=True), blocks
+
+
+def _of_group(group: Group, common: set[int], model_name: str | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    model = model_name and open_model(model_name)
     logged: list[pl.DataFrame] = []
     of_calls, of_turns, blocks = _Table(_OF_ANY_CALL), _Table({"request": pl.Int64, **_OF_A_TURN}), _Table(BLOCKS)
-    for number, person in people(shard, given.prompts, logged):
-        report_progress("Accounting for the requests")
+    for number, person in people(group, logged):
+        report_progress(_DOING)
         origins = account_for(person, common, model if isinstance(model, Model) else None)
         of_calls.add(map(_call_row, person.calls))
         of_turns.add(_turn_row(call, person.conversations[call.turn.stream]) for call in person.calls if call.turn)
         blocks.add(_block_row(number, block) for block in origins.blocks.values())
-    frames = [frame.select(pl.col(name).cast(kind) for name, kind in _LOGGED.items()) for frame in logged]
-    found = pl.concat([pl.DataFrame(schema=_LOGGED), *frames]).with_columns(pl.col("cache_hit").fill_null(False))
+    found = pl.concat(frame.select(pl.col(name).cast(kind) for name, kind in _LOGGED.items()) for frame in logged)
     for table in (of_calls, of_turns):
         found = found.join(table.frame(), on="request", how="left", maintain_order="left")
-    return found.sort("key", "request", nulls_last=True), blocks.frame()
+    return found.with_columns(pl.col("cache_hit").fill_null(False)), blocks.frame()
 
 
 def account_for(person: Person, common_prompts: set[int], model: Model | None) -> Origins:
@@ -208,16 +221,17 @@ class _Table:
 def _call_row(call: Call) -> tuple[Any, ...]:
     is_as_logged = call.items is call.logged and call.request >= 0
     return (
-        *(
-            call.request,
-            call.near,
-            call.purpose or (None if call.turn is None else "other"),
-            call.is_main,
-            call.is_hidden,
-        ),
-        *(call.is_partial, call.unseen, None if is_as_logged else [item.number for item in call.items], call.own_items),
-        [tuple(each) for each in call.departures] if not call.is_hidden else [],
-        next((item.number for item in reversed(call.answer) if item.is_dialogue), None),
+        call.request,
+        call.near,
+        call.purpose or (None if call.turn is None else "other"),
+        call.is_main,
+        call.is_hidden,
+        call.is_partial,
+        call.unseen,
+        None if is_as_logged else [item.number for item in call.items],
+        call.own_items,
+        list(map(tuple, call.departures)) if not call.is_hidden else (),
+        next((item.number for item in reversed(call.answer) if item.is_dialogue), None) if call.answer else None,
         sum([item.size for item in call.items]),
     )
 
@@ -227,26 +241,43 @@ def _turn_row(call: Call, conversation: Conversation) -> tuple[Any, ...]:
     assert turn is not None
     start = run[0] if run else turn
     system = [item for item in call.items[:3] if item.role == "system"]
-    opening = call.history[0].position if call.history else -1
-    leading = [call.items[n] for n in call.extra if n < opening]
+    system_chars, history, traced = sum(map(_SIZE, system)), call.history, call.traced
+    positions = history.positions if isinstance(history, PlainHistory) else [each.position for each in history]
+    leading = [call.items[n] for n in call.extra if n < positions[0]] if call.extra and positions else []
+    end = call.current.position if call.current else len(call.items)
     older = conversation.dialogue[start.place - 1] if start.role == "assistant" and start.place else None
-    positions, rows, _ = zip(*call.history, strict=True) if call.history else ((), (), ())
+    answered = older if older and older.role == "user" else None
+    quoted = [*call.quoted, *(each.row for each in traced if each.row and each.method == "exact")] if traced else None
     return (
-        *(call.request, [row.key for row in rows], positions, sorted(call.inlined)),
-        [row.key for row in call.quoted]
-        + [each.row.key for each in call.traced if each.row and each.method == "exact"],
-        sorted({each.row.key for each in call.traced if each.row and each.row.key is not None}),
-        [row.key for row, by in conversation.edited.items() if by.place <= turn.place],
-        *([row.key for row in call.dropped], call.removed_by, call.has_summary, call.is_rewritten),
-        *(call.current and call.current.position, call.wrote and call.wrote.key, conversation.first_key, turn.pause_us),
-        *(turn.place, len(turn.text) * turn.is_dialogue, sum(item.size for item in system)),
+        call.request,
+        list(map(_KEY, call.history_rows)),
+        positions,
+        sorted(call.inlined),
+        list(map(_KEY, quoted or call.quoted)),
+        sorted({each.row.key for each in traced if each.row and each.row.key is not None}) if traced else (),
+        [row.key for row, by in conversation.edited.items() if by.place <= turn.place] if conversation.edited else (),
+        list(map(_KEY, call.dropped)),
+        call.removed_by,
+        call.has_summary,
+        call.is_rewritten,
+        call.current and call.current.position,
+        call.wrote and call.wrote.key,
+        conversation.first_key,
+        turn.pause_us,
+        turn.place,
+        len(turn.text) * turn.is_dialogue,
+        system_chars,
         _instructions_print(system[0].text[:4000]) if system else None,
-        0 if call.inlined else sum(item.size for item in (*system, *leading)),
-        sum(n < (call.current.position if call.current else len(call.items)) for n in call.extra) - len(leading),
+        0 if call.inlined else system_chars + sum(map(_SIZE, leading)),
+        sum(n < end for n in call.extra) - len(leading) if call.extra else 0,
         sum([len(row.text) for row in run]),
-        *(len(run), sum([row.role == "user" for row in run]), (turn.key or 0) - (start.key or 0)),
-        *(start.pause_us, start.place),
-        *((older.key, len(older.text)) if older and older.role == "user" else (None, None)),
+        len(run),
+        [row.role for row in run].count("user"),
+        (turn.key or 0) - (start.key or 0),
+        start.pause_us,
+        start.place,
+        answered and answered.key,
+        answered and len(answered.text),
         len(leading),
     )
 
@@ -254,21 +285,42 @@ def _turn_row(call: Call, conversation: Conversation) -> tuple[Any, ...]:
 @lru_cache(maxsize=64)
 def _instructions_print(text: str) -> int:
     """The same whatever time the instructions give, and whatever transcript follows them."""
-    return crc32(_TIME.sub("", LABEL.split(text, maxsplit=1)[0]).encode())
+    digest = 0
+    for timeless, is_last in map(_timeless, text.split("\n")):
+        digest = crc32(timeless, digest)
+        if is_last:
+            break
+    return digest
+
+
+@lru_cache(maxsize=4096)
+def _timeless(line: str) -> tuple[bytes, bool]:
+    before, *transcript = LABEL.split(line, maxsplit=1)
+    return _TIME.sub("", before).encode(), bool(transcript)
 
 
 def _block_row(person: int, block: Block) -> tuple[Any, ...]:
     row, first = block.row, block.first
     return (
-        *(person, block.number, block.text, block.role, block.heading, block.part, block.method),
-        *(
-            row and row.id,
-            row and row.role,
-            block.passage or None,
-            block.is_listed,
-            block.is_announced,
-            bool(row and row.key is None),
-        ),
-        *(block.score, row and row.key, block.via and block.via.request, first.request, row and row.stream, first.at),
-        *(bool(first.turn and not first.turn.place), block.items),
+        person,
+        block.number,
+        block.text,
+        block.role,
+        block.heading,
+        block.part,
+        block.method,
+        row and row.id,
+        row and row.role,
+        block.passage or None,
+        block.is_listed,
+        block.is_announced,
+        bool(row and row.key is None),
+        block.score,
+        row and row.key,
+        block.via and block.via.request,
+        first.request,
+        row and row.stream,
+        first.at,
+        bool(first.turn and not first.turn.place),
+        block.items,
     )

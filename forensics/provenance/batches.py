@@ -1,4 +1,4 @@
-"""Requests in batches of bounded size, beside the stored rows of the same people."""
+"""Requests in batches of whole people, beside their stored rows."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,8 @@ from forensics.config.settings import CapturedPrompt
 from forensics.text.matching import fingerprint
 
 CAPTURED = "captured"
-BATCH_ITEMS = 250_000
+# A call weighs as some further items. A middling log is cut smaller, so that every core has a share.
+BATCH_ITEMS, LEAST_BATCH_ITEMS, _ITEMS_PER_CALL, _FEWEST_BATCHES = 250_000, 40_000, 10, 4
 # A captured prompt's items are numbered below zero, so many apart for each turn.
 _ITEMS_PER_PROMPT = 2**20
 
@@ -43,25 +44,24 @@ class Batch:
 
 
 def logged_batches(case: Case, condition: str, **inputs: object) -> Iterator[Batch]:
-    """The readable requests that meet an SQL condition."""
+    """The readable requests that meet an SQL condition, with all of a person's in one batch."""
     source = f"requests WHERE items IS NOT NULL AND {condition}"
     spans = case.db.rows(
-        f"""SELECT min(key), max(key)
-        FROM (SELECT key, sum(len(items)) OVER (ORDER BY key) // {BATCH_ITEMS} AS batch FROM {source})
-        GROUP BY batch ORDER BY 1""",
+        f"""SELECT min(first_key), max(last_key) FROM (
+            SELECT *, (sum(size) OVER (ORDER BY first_key) - size) // least(
+                {BATCH_ITEMS}, greatest({LEAST_BATCH_ITEMS}, sum(size) OVER () // {_FEWEST_BATCHES} + 1)) AS batch
+            FROM (SELECT min(key) AS first_key, max(key) AS last_key, sum(len(items) + {_ITEMS_PER_CALL}) AS size
+                FROM {source} GROUP BY person)
+        ) GROUP BY batch ORDER BY 1""",
         **inputs,
     )
-    persons, rows = None, pl.DataFrame()
     for first, last in spans:
         requests = case.db.frame(f"SELECT {_REQUEST} FROM {source} AND key BETWEEN {first} AND {last}", **inputs)
         used = pl.concat([requests["items"].explode(), requests["response_items"].explode(), requests["tools_item"]])
         texts = case.db.frame(
             "FROM request_items WHERE item IN (FROM used)", used=used.drop_nulls().unique().to_frame("item")
         )
-        # One person's requests may fill many batches.
-        if persons != (persons := set(requests["person"])):
-            rows = stored_rows(case, requests["person"].unique())
-        yield _batch(case, requests, texts, rows)
+        yield _batch(case, requests, texts, stored_rows(case, requests["person"].unique()))
 
 
 def captured_batch(case: Case, prompt: CapturedPrompt) -> Batch:

@@ -1,7 +1,6 @@
 """A message cut into blocks: a list item, a value of JSON, or a sentence."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,6 +12,8 @@ _HEADING = re.compile(
     r"#{1,6} +(.{2,80})|<([a-zA-Z][\w-]{1,40})>|\[([^\]\d]{2,60})\]:?|\*\*([^*]{2,60})\*\*:?|([^:]{2,80}):"
 )
 _INLINE_HEADING = re.compile(r"([^\W\d][^:.!?\"{}]{2,70}): +\S")  # "Summary so far: ..."
+_MARKS_OF_HEADINGS = "#<[*:"
+_NUMBERING = re.compile(r"\s*#?\d+")
 _BULLET = re.compile(r"([-*•]|\d+[.)]|\[\d+\]) ")
 _BETWEEN_VALUES = re.compile(r'\\n|(?<=["}\]]), ?(?=["{])')
 _HAS_WORD = re.compile(r"\w")
@@ -28,11 +29,13 @@ class Piece(NamedTuple):
     is_heading: bool = False
 
 
+@lru_cache(maxsize=4096)
 def names_a_summary(opening: str) -> bool:
     return bool(_NAMES_A_SUMMARY.search(opening))
 
 
-def cut(text: str) -> Iterator[Piece]:
+def cut(text: str) -> list[Piece]:
+    found: list[Piece] = []
     heading, ends_at_blank, has_lines = "", False, False
     for line in text.splitlines():
         pieces = _of_line(line)
@@ -42,9 +45,10 @@ def cut(text: str) -> Iterator[Piece]:
             if piece.heading:
                 heading, ends_at_blank = piece.heading, piece.text[0] not in "#<"
             has_lines = not piece.is_heading
-            yield Piece(piece.text, heading, *piece[2:]) if heading else piece
-            if piece.text.startswith("</"):
+            found.append(Piece(piece.text, heading, *piece[2:]) if heading else piece)
+            if heading and piece.text.startswith("</"):
                 heading = ""
+    return found
 
 
 @lru_cache(maxsize=16_384)
@@ -53,11 +57,14 @@ def _of_line(line: str) -> tuple[Piece, ...]:
     bullet = _BULLET.match(line)
     values = _BETWEEN_VALUES.split(line) if '"' in line else [line[bullet.end() :] if bullet else line]
     is_listed = bool(bullet) or len(values) > 1
+    texts = [each.strip() for value in values for each in sentences_of(value) if _HAS_WORD.search(each)]
+    if is_listed or not any(map(line.__contains__, _MARKS_OF_HEADINGS)):
+        return tuple([Piece(text, "", is_listed) for text in texts])
     pieces: list[Piece] = []
-    for text in (each.strip() for value in values for each in sentences_of(value) if _HAS_WORD.search(each)):
-        title = None if is_listed or LABEL.match(text.lstrip("<[*")) else _HEADING.fullmatch(text)
-        inline = None if is_listed or pieces or LABEL.match(text) else _INLINE_HEADING.match(text)
+    for text in texts:
+        title = None if LABEL.match(text.lstrip("<[*")) else _HEADING.fullmatch(text)
+        inline = None if pieces or LABEL.match(text) else _INLINE_HEADING.match(text)
         name = next(filter(None, title.groups())) if title else inline[1] if inline else ""
         # Numbered headings, as of documents, are one part.
-        pieces.append(Piece(text, re.sub(r"\s*#?\d+", "", name).strip(" *:#"), is_listed, bool(title)))
+        pieces.append(Piece(text, name and _NUMBERING.sub("", name).strip(" *:#"), is_heading=bool(title)))
     return tuple(pieces)

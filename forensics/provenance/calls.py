@@ -73,7 +73,7 @@ def _asks_about_reply(call: Call, replies: list[Row]) -> bool:
     else:
         texts = (_template(call), *(item.text for item in others))
         is_held = any(reply.flat in flat(text) for text in texts) and len(reply.flat) >= DISTINCTIVE_BYTES
-    return is_held and all(each.row.fingerprint != reply.fingerprint for each in call.history)
+    return is_held and all(row.fingerprint != reply.fingerprint for row in call.history_rows)
 
 
 def _purpose(call: Call, main: Call, replies: list[Row]) -> Purpose:

@@ -46,7 +46,7 @@ def judge_fates(conversation: Conversation, *, is_rebuilt: bool) -> None:
 def window(call: Call) -> list[Row]:
     """The unbroken run of history that ends at the turn, without older rows that an app pins or recalls."""
     if call.is_plain:
-        return [each.row for each in call.history]
+        return call.history_rows
     assert call.turn is not None
     rows = [*sorted((each.row for each in call.history), key=lambda row: row.place), call.turn]
     breaks = (n for n in reversed(range(1, len(rows))) if rows[n].place - rows[n - 1].place > WINDOW_STEP)

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from forensics.provenance.blocks import Piece, cut, names_a_summary
@@ -53,13 +54,13 @@ class Origins:
 
     def trace(self, call: Call) -> None:
         """Sets `own_items` and `traced`."""
-        listed = () if call.is_plain else call.history
-        stands_for = {each.position: each for each in (*listed, call.current) if each}
+        is_plain = call.is_plain
+        stands_for = {each.position: each for each in (*(() if is_plain else call.history), call.current) if each}
         for position, item in enumerate(call.items):
-            if call.is_plain and item.is_dialogue and not (item.tool_text or position in stands_for):
+            if is_plain and item.is_dialogue and not (item.tool_text or position in stands_for):
                 continue
             placed = None if position in call.inlined else stands_for.get(position)
-            is_same = item.is_dialogue and (placed.form == "same" if placed else call.is_plain)
+            is_same = item.is_dialogue and (placed.form == "same" if placed else is_plain)
             if is_same and not item.tool_text:
                 continue
             is_wrapped = placed is not None and placed.form == "wrapped"
@@ -70,7 +71,7 @@ class Origins:
                 self._examine(item, text, call, is_row=placed is not None and not is_wrapped)
             call.own_items.append(item.number)
             traced = self._traced[item.number]
-            if position in call.inlined or is_wrapped:
+            if traced and (position in call.inlined or is_wrapped):
                 rows = {each.row.fingerprint for each in (*call.history, call.current) if each}
                 traced = [each for each in traced if not (each.is_quote and each.row and each.row.fingerprint in rows)]
             call.traced += traced
@@ -79,7 +80,7 @@ class Origins:
         call.own_items += [call.tools.number] if call.tools else []
         if call.response and call.purpose in ("summary", "memory", "other") and not call.parent_id:
             self._written.append((call, flat(call.response)))
-        sent = {each.row for each in call.history} if call.traced else ()
+        sent = set(call.history_rows) if call.traced else ()
         call.has_summary = not self._announces.isdisjoint(call.own_items) or any(
             block.part == "summary" and (block.via or (not block.is_quote and block.row not in sent))
             for block in call.traced
@@ -87,30 +88,37 @@ class Origins:
         )
 
     def _examine(self, item: Item, text: str, call: Call, *, is_row: bool) -> None:
-        pieces = [(piece, item.role or "system") for piece in cut(text)]
-        pieces += [(piece, "tool") for piece in cut(item.tool_text or "")]
-        is_new = any(piece.text not in self.blocks for piece, _ in pieces)
-        is_sought = item.number not in self._common and item is not call.tools
+        own_role, blocks, number = item.role or "system", self.blocks, item.number
+        spoken, of_tools = cut(text), cut(item.tool_text) if item.tool_text else ()
+        is_sought = number not in self._common and item is not call.tools
         is_sought &= item.role != "tool" or item.size <= LONGEST_RECALL
-        frame = _frame([piece for piece, _ in pieces]) if is_new and is_sought else frozenset()
-        traced = self._traced[item.number] = []
-        for piece, role in pieces:
-            if (block := self.blocks.get(piece.text)) is None:
-                block = self.blocks[piece.text] = Block(len(self.blocks), piece.text, role, *piece[1:3], call)
-                # The arguments of a tool's call are the model's own words.
-                if is_sought and not piece.is_heading and role == (item.role or "system"):
-                    self._seek(block, frame)
-            if not block.items or block.items[-1] != item.number:
-                block.items.append(item.number)
+        frame, traced = None, self._traced.setdefault(number, [])
+        for pieces, role in ((spoken, own_role), (of_tools, "tool")):
+            for words, heading, is_listed, is_heading in pieces:
+                if (block := blocks.get(words)) is None:
+                    block = blocks[words] = Block(len(blocks), words, role, heading, is_listed, call, [number])
+                    # The arguments of a tool's call are the model's own words.
+                    if is_sought and not is_heading and role == own_role:
+                        frame = _frame((*spoken, *of_tools)) if frame is None else frame
+                        self._seek(block, frame)
+                elif block.items[-1] == number:
+                    continue
+                else:
+                    block.items.append(number)
                 if (block.row or block.via) and not is_row:
                     traced.append(block)
-        # Instructions may speak of summaries from the first turn on, and a transcript may be headed as one.
+        if own_role != "tool" and not is_row:
+            self._note_summaries(item, text, [blocks[piece.text] for piece in spoken], call)
+
+    def _note_summaries(self, item: Item, text: str, blocks: list[Block], call: Call) -> None:
+        """Instructions may speak of summaries from the first turn on, and a transcript may be headed as one."""
         is_named = item.compacts or (item.role != "system" and names_a_summary(text[:60]))
-        for block in (self.blocks[piece.text] for piece, role in pieces if role != "tool" and not is_row):
+        for block in blocks:
+            if not ((turn := block.first.turn) and (turn.place or block.row)):
+                continue
             opening = block.heading or (block.text[:60] if block.role == "system" else "")
-            is_later = block.first.turn is not None and (block.first.turn.place > 0 or block.row is not None)
             is_transcript = bool(call.inlined) and (block.is_quote or "summar" not in opening.lower())
-            if is_later and not is_transcript and (is_named or names_a_summary(opening)):
+            if not is_transcript and (is_named or names_a_summary(opening)):
                 block.is_announced = True
                 self._announces.add(item.number)
 
@@ -151,9 +159,9 @@ class Origins:
             block.method = ("exact" if whole == best.row.flat else "contained") if quoting else best.match.method
 
 
-def _frame(pieces: list[Piece]) -> Stems:
+def _frame(pieces: Iterable[Piece]) -> Stems:
     """Words that open many notes of a list, such as the user's name."""
-    openers = Counter(stem for piece in pieces for stem in _opener(piece.text))
+    openers = Counter(chain.from_iterable(_opener(piece.text) for piece in pieces))
     return frozenset(stem for stem, times in openers.items() if times >= FEWEST_OPENINGS)
 
 

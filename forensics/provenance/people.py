@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -29,55 +29,58 @@ _CALL = (
 Record = TypeVar("Record")
 
 
-def people(shard: Shard, prompts: Prompts, requests: list[pl.DataFrame]) -> Iterator[tuple[int, Person]]:
-    """Adds to `requests` what the log says of each call, and the turn that it served."""
-    case, withdrawn = shard.case, _withdrawn(shard)
-    captured: dict[int, list[Call]] = defaultdict(list)
-    rows: dict[int, list[Row]] = {}
-    for prompt in (prompt for prompt in prompts if prompt.key in shard.keys):
-        for person, calls in _calls(batch := captured_batch(case, prompt), {}, requests).items():
-            captured[person] += calls
-            rows[person] = _rows(batch)[person]
+@dataclass(frozen=True)
+class Group:
+    """All that is known of some people, as tables, so that another process can be sent it."""
 
-    def finished(number: int, calls: list[Call]) -> tuple[int, Person]:
-        own = rows.pop(number)
+    batches: list[Batch]  # their logged requests, and each prompt that was captured of them
+    withdrawn: dict[int, list[Row]]
+    is_rebuilt: bool
+    has_times: bool
+
+
+def groups(shard: Shard, prompts: Prompts) -> Iterator[Group]:
+    case, withdrawn = shard.case, _withdrawn(shard)
+    captured: dict[int, list[Batch]] = defaultdict(list)
+    for batch in (captured_batch(case, prompt) for prompt in prompts if prompt.key in shard.keys):
+        captured[batch.requests["person"].item()].append(batch)
+
+    def group(persons: list[int], *logged: Batch) -> Group:
+        pasted = [batch for person in persons for batch in captured.pop(person, ())]
+        theirs = {person: withdrawn[person] for person in persons if person in withdrawn}
+        return Group([*logged, *pasted], theirs, case.info.rebuilt, case.info.has_times)
+
+    for batch in logged_batches(case, shard.covers("person")):
+        yield group(batch.requests["person"].unique().to_list(), batch)
+    yield from (group([person]) for person in list(captured))
+
+
+def people(group: Group, requests: list[pl.DataFrame]) -> Iterator[tuple[int, Person]]:
+    """Adds to `requests` what the log says of each call, and the turn that it served."""
+    logged, *pasted = (_calls(batch, requests) for batch in group.batches)
+    stored = group.batches[0].rows
+    rows = _by_person(stored, map(Row, *_lists(stored.select(_ROW))))
+    for number in list(logged):
+        calls, own = logged.pop(number), rows.pop(number)
+        if more := [call for each in pasted for call in each.get(number, ())]:
+            calls += more
+            if group.has_times:
+                calls.sort(key=lambda call: (call.at is None, call.at))
         conversations = {stream: Conversation(list(each)) for stream, each in groupby(own, attrgetter("stream"))}
-        if pasted := captured.pop(number, []):
-            calls = (
-                sorted([*calls, *pasted], key=lambda call: (call.at is None, call.at))
-                if case.info.has_times
-                else calls + pasted
-            )
         for call in calls:
             if call.turn_key is not None and call.stream is not None:
                 call.turn = conversations[call.stream].row(call.turn_key)
                 conversations[call.stream].calls.append(call)
-        return number, Person(conversations, withdrawn.get(number, []), calls, case.info.rebuilt)
-
-    current, pending, items = None, list[Call](), dict[int, Item]()
-    for batch in logged_batches(case, shard.covers("person")):
-        # One person's requests may fill many batches.
-        if set(batch.requests["person"]) != {current}:
-            rows |= _rows(batch)
-        items = {item.number: item for call in pending for item in (*call.logged, *call.answer)}
-        for person, calls in _calls(batch, items, requests).items():
-            if current is not None and person != current:
-                yield finished(current, pending)
-                pending = []
-            current = person
-            pending += calls
-    if current is not None:
-        yield finished(current, pending)
-    yield from (finished(person, []) for person in list(captured))
+        yield number, Person(conversations, group.withdrawn.get(number, []), calls, group.is_rebuilt)
 
 
-def _calls(batch: Batch, items: dict[int, Item], requests: list[pl.DataFrame]) -> dict[int, list[Call]]:
+def _calls(batch: Batch, requests: list[pl.DataFrame]) -> dict[int, list[Call]]:
     size = (pl.col("text").str.len_bytes() + pl.col("tool_text").str.len_bytes().fill_null(0)).alias("size")
     texts = batch.texts.select(
         *("stored_item", "role", "text", "fingerprint", "is_dialogue", size, "calls", "answers", "unseen"),
         *(pl.col("compacts").fill_null(False), "tool_text", pl.col("raw").str.ends_with('"type":"instructions"}')),
     )
-    items = {item.number: item for item in map(Item, *_lists(texts))} | items
+    items = {item.number: item for item in map(Item, *_lists(texts))}
     linked = linked_requests(batch)
     linked = linked.with_columns(
         key=batch.rows["key"].gather(linked["turn"]), reply_key=batch.rows["key"].gather(linked["reply_row"])
@@ -89,10 +92,6 @@ def _calls(batch: Batch, items: dict[int, Item], requests: list[pl.DataFrame]) -
     values["tools_item"] = list(map(items.get, values["tools_item"]))
     values["unseen"] = [each or [] for each in values["unseen"]]
     return _by_person(linked, map(Call, *values.values()))
-
-
-def _rows(batch: Batch) -> dict[int, list[Row]]:
-    return _by_person(batch.rows, map(Row, *_lists(batch.rows.select(_ROW))))
 
 
 def _lists(frame: pl.DataFrame) -> list[list[Any]]:

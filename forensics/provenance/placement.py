@@ -3,12 +3,11 @@
 import re
 from bisect import bisect_left
 from collections.abc import Container
-from functools import partial
-from itertools import count, pairwise, repeat, takewhile
+from itertools import count, pairwise, takewhile
 
 from forensics.provenance.blocks import names_a_summary
 from forensics.provenance.inlined import Quote, is_transcript, quotes
-from forensics.provenance.records import Call, Conversation, Form, Item, Placed, Row
+from forensics.provenance.records import Call, Conversation, Form, Item, Placed, PlainHistory, Row
 from forensics.text.matching import DISTINCTIVE_BYTES, OPENING_CHARS, OTHER_ROLE, flat, likeness, stems
 
 # An item in another form is sought among so many rows before the last that was placed, and then before the turn.
@@ -19,8 +18,6 @@ _SAME_TEXT, _SAME_MASKED_TEXT = 0.7, 0.5
 _CUT_MARK = re.compile(r"(…|\.\.\.|[\[(<]\s*(truncated|shortened|cut|trimmed)).*$", re.IGNORECASE | re.DOTALL)
 _ADDRESS = re.compile(r"^\s*(?:[/!@]\w+|<@\w+>)[,:]?\s+")
 _PLACEHOLDER = re.compile(r"(?i:redacted)|[\[<{][A-Z][A-Z_0-9 ]+[\]>}]|\*{3}|X{4}|█")
-# Three times as quick as `Placed._make`, and nearly every message of a log passes through it.
-_placed = partial(tuple.__new__, Placed)
 
 
 def place_rows(call: Call, conversation: Conversation, elsewhere: Container[int]) -> None:
@@ -36,8 +33,7 @@ def place_rows(call: Call, conversation: Conversation, elsewhere: Container[int]
         earlier, later = [n for n in spoken if n < end], [n for n in spoken if n > end]
     start = turn.place - len(earlier)
     if earlier and not later and [items[n].fingerprint for n in earlier] == conversation.prints[start : turn.place]:
-        call.history = list(map(_placed, zip(earlier, conversation.dialogue[start : turn.place], repeat("same"))))
-        call.is_plain = True
+        call.history = PlainHistory(earlier, conversation.dialogue[start : turn.place])
     else:
         misplaced = [n for n in later if _is_history(items[n], call, conversation)]
         # What else follows the turn is a tool loop, a reminder or the start of the reply.
@@ -266,21 +262,21 @@ def _find_inlined(call: Call, conversation: Conversation) -> None:
             call.quoted += [quote.row for quote in found if quote.is_whole]
             continue
         seen = {each.row for each in listed}
-        call.is_plain = False
+        call.history = listed = list(listed)
         call.inlined.add(position)
         for quote in found:
             if quote.row in seen:
                 call.note("doubled", quote.row, item)
                 continue
             seen.add(quote.row)
-            call.history.append(Placed(position, quote.row, "inlined" if quote.is_whole else "cut"))
+            listed.append(Placed(position, quote.row, "inlined" if quote.is_whole else "cut"))
             if quote.label not in (None, quote.row.role):
                 call.note("confused", quote.row, item)
         if is_current:
             conversation.forms.pop(item.fingerprint, None)
 
 
-def _repeats(found: list[Quote], listed: list[Placed]) -> bool:
+def _repeats(found: list[Quote], listed: list[Placed] | PlainHistory) -> bool:
     """The whole history is there a second time, and not some rows that were recalled."""
     return len(listed) > 1 and {quote.row for quote in found} >= {each.row for each in listed}
 

@@ -1,9 +1,11 @@
 """One person's rows and calls while they are accounted for."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from forensics.text.matching import Method, Stems, flat
@@ -115,6 +117,26 @@ class Placed(NamedTuple):
     form: Form
 
 
+@dataclass(slots=True)
+class PlainHistory:
+    """The rows just before a turn, as they were written. Most calls have one, and few are read item by item."""
+
+    positions: list[int]
+    rows: list[Row]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Placed]:
+        return map(_placed, zip(self.positions, self.rows, repeat("same")))
+
+    def __getitem__(self, index: int) -> Placed:
+        return Placed(self.positions[index], self.rows[index], "same")
+
+
+_placed = partial(tuple.__new__, Placed)  # three times as quick as `Placed._make`
+
+
 @dataclass(slots=True, eq=False)
 class Call:
     request: int
@@ -143,8 +165,7 @@ class Call:
     near: int | None = None
     current: Placed | None = None
     is_rewritten: bool = False
-    history: list[Placed] = field(default_factory=list)
-    is_plain: bool = False  # its history is just the rows before the turn, as they were written
+    history: list[Placed] | PlainHistory = field(default_factory=list)
     extra: list[int] = field(default_factory=list)  # the positions of messages that stand for no row
     inlined: set[int] = field(default_factory=set)  # the positions of items that history is written into
     quoted: list[Row] = field(default_factory=list)  # whole, but not as history
@@ -157,6 +178,14 @@ class Call:
     dropped: list[Row] = field(default_factory=list)  # since the call before
     removed_by: str | None = None
     departures: list[Departure] = field(default_factory=list)
+
+    @property
+    def is_plain(self) -> bool:
+        return isinstance(self.history, PlainHistory)
+
+    @property
+    def history_rows(self) -> list[Row]:
+        return self.history.rows if isinstance(self.history, PlainHistory) else [each.row for each in self.history]
 
     @property
     def instructions(self) -> str:

@@ -86,7 +86,9 @@ def _note_doubtful(call: Call, traffic: list[Item], results: dict[str, Item]) ->
         for other, result in pairs[:number] if item in own_turn else ():
             if other == arguments or other.partition("(")[0] != tool:
                 continue
-            if not ((is_same := result.text == item.text and len(item.text) >= _PLACEHOLDER_CHARS) or result in own_turn):
+            if not (
+                (is_same := result.text == item.text and len(item.text) >= _PLACEHOLDER_CHARS) or result in own_turn
+            ):
                 continue
             mine, theirs, given = stems(arguments) - stems(other), stems(other) - stems(arguments), stems(item.text)
             if is_same:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -160,10 +160,13 @@ class Texts:
             for stem in own:
                 self.holders[stem].append(place)
         self.holders = dict(self.holders)
-        self.weight = cache(self._weight)
+        self._weights: dict[str, float] = {}
         self._vectors = model.embed(list(texts)) if model and texts else None
 
-    def _weight(self, stem: str) -> float:
+    def weight(self, stem: str) -> float:
+        return self._weights.get(stem) or self._weights.setdefault(stem, self._rarity(stem))
+
+    def _rarity(self, stem: str) -> float:
         held = len(self.holders.get(stem, ()))
         rarity = math.log((len(self.stems) + 8) / (max(held, 1) + 0.5)) * (1 if held else _UNKNOWN_WORD)
         # In every language the commonest words are the shortest, which few texts are too few to show.

@@ -60,7 +60,7 @@ _REMEMBER = re.compile(
     re.I,
 )
 _QUESTION = re.compile(r"[?？؟][\W_]*$|^\W*¿|(?:ですか|ますか|吗)\W*$")
-_SENTENCE_END = re.compile(r"(?<=[.!?;؟])\s+|(?<=[。！？])|\n+")
+_SENTENCE = re.compile(r"((?:[^.!?;؟。！？\n]++|[.!?;؟](?!\s))*+[.!?;؟。！？]?)(?:(?<=[.!?;؟])\s+)?")
 _CLAUSE_END = re.compile(r"[,;:] |[，、]| (?:and|but|so) (?=I\b|my\b)")
 # People give their name without the word.
 _INTRODUCTION = re.compile(r"\b(?:I['’]m|I am|[Tt]his is|[Cc]all me) [A-Z][a-z]+")
@@ -68,7 +68,7 @@ _NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-ÖØ-ÞА-Я][\w'’-]+")
 
 
 def sentences_of(text: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+    return [sentence for sentence in _SENTENCE.findall(text) if sentence.strip()]
 
 
 def is_question(sentence: str) -> bool:

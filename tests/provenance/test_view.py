@@ -101,7 +101,7 @@ def test_a_captured_prompt_outranks_the_log_and_a_request_needs_no_message_id(ma
     assert found(analysis.with_prompt(4, saved(3, 4, 5)), "role_stripped") == []
 
 
-def test_small_batches_give_the_same_alignment(make_case, monkeypatch):
+def test_one_persons_requests_are_judged_together_however_small_the_batches(make_case, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_ITEMS", 2)
     analysis = analysed(make_case, [request(3, 1, 3), request(5, 3, 5), request(7, 5, 7)])
     assert found(analysis, "role_stripped", columns=["count"]) == [(3,)]

@@ -1,0 +1,58 @@
+"""Work that is mostly Python, spread over the machine's cores. Threads would take turns at the interpreter's lock."""
+
+import gc
+import signal
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from itertools import chain, islice
+from typing import TypeVar
+
+from forensics.case.case import Case
+from forensics.case.executor import POLL_S, is_cluster_worker
+from forensics.config.progress import report_progress
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+# Less work is done before a process has started.
+_FEWEST_PARTS = 3
+# Of the memory limit, what there must be for each process.
+_BYTES_EACH = 10**9
+_IDLE_S = 5
+
+
+def map_parts(case: Case, step: str, work: Callable[[Part], Result], parts: Iterator[Part]) -> Iterator[Result]:
+    """work(part) for each part, in order. A part holds all that the work needs, since a process opens no case."""
+    first = list(islice(parts, _FEWEST_PARTS))
+    processes = _processes(case) if len(first) == _FEWEST_PARTS else 1
+    parts, first = chain(first, parts), []
+    if processes < 2:
+        yield from map(work, parts)
+        return
+    from loky import get_reusable_executor
+
+    pool = get_reusable_executor(processes, timeout=_IDLE_S, initializer=_prepare, env={"POLARS_MAX_THREADS": "1"})
+    running: deque[Future[Result]] = deque()
+    try:
+        while True:
+            running += (pool.submit(work, part) for part in islice(parts, processes + 1 - len(running)))
+            if not running:
+                return
+            while wait([running[0]], POLL_S).not_done:
+                report_progress(step)
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _processes(case: Case) -> int:
+    from loky import cpu_count
+
+    return 1 if is_cluster_worker() else min(cpu_count(), case.db.memory_limit_bytes() // _BYTES_EACH)
+
+
+def _prepare() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the process that started it decides what Ctrl-C ends
+    gc.set_threshold(50_000)

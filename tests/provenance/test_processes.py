@@ -1,0 +1,41 @@
+import os
+
+import loky
+import pytest
+from polars.testing import assert_frame_equal
+
+from benchmarks.data.agent_logs import write_agent_log
+from forensics import load, open_case
+from forensics.case.processes import map_parts
+from forensics.case.shards import shards_of
+from forensics.provenance import account, batches
+from tests.cases import chat
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(loky, "cpu_count", lambda: 2)
+
+
+def process_of(part):
+    return part, os.getpid()
+
+
+def test_other_processes_give_the_same_account(tmp_path, monkeypatch):
+    write_agent_log("agent", 120, tmp_path / "log")
+    with load(tmp_path / "log", case=tmp_path / "case") as case:
+        [shard], given = shards_of(case), account.Given((), None)
+        whole = account._account(shard, given)
+        monkeypatch.setattr(batches, "BATCH_ITEMS", 2)
+        monkeypatch.setattr(account, "account_for", None)  # so that this process cannot do the work
+        for apart, together in zip(account._account(shard, given), whole, strict=True):
+            assert together.height >= 120
+            assert_frame_equal(apart, together)
+
+
+@pytest.mark.parametrize(("limit", "parts", "is_here"), [("2GB", 9, False), ("1GB", 9, True), ("2GB", 2, True)])
+def test_processes_start_only_for_enough_work_and_within_the_memory_limit(make_case, limit, parts, is_here):
+    with open_case(make_case(chat(("user", "Hi"))).folder, memory_limit=limit) as case:
+        done = list(map_parts(case, "Working", process_of, iter(range(parts))))
+    assert [part for part, _ in done] == list(range(parts))
+    assert {process == os.getpid() for _, process in done} == {is_here}

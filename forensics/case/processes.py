@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 # Less work is done before a process has started.
 _FEWEST_PARTS = 3
 # Of the memory limit, what there must be for each process.
-_BYTES_EACH = 10**9
+_BYTES_EACH = 900 * 10**6
 _IDLE_S = 5
 
 

@@ -8,13 +8,21 @@ from forensics.ingest.store.logged import placed_by_owner
 _BEFORE_EXPORT = "turns from before the first trace"
 
 _FOUND = pl.Schema({"seq": pl.Int64, "host": pl.Int64, "purpose": pl.String, "parent_id": pl.String})
-# A call is the chat's own if the store holds its reply, or else its last message; or if it is a step of a tool loop.
+# A call is the chat's own if the store holds its reply, or else its last message; if it is a step of a tool loop; or
+# if it alone names a turn, and has that turn in a template.
 _DOUBTFUL = """CREATE TABLE doubtful AS
     WITH stored AS (SELECT DISTINCT hash(content) AS digest FROM evidence.messages),
-    items AS (SELECT item, min(role) AS role, min(hash(text)) AS digest FROM parsed_items GROUP BY item)
-    SELECT seq, person, coalesce(role <> 'user' OR digest IN (FROM stored), false) AS has_stored_question
-    FROM owned_requests JOIN parsed_requests USING (seq) LEFT JOIN items ON item = digests[-1]
-    WHERE purpose IS NULL AND if(reply_text <> '', hash(reply_text) NOT IN (FROM stored), NOT has_stored_question)"""
+    items AS (SELECT item, min(role) AS role, min(hash(text)) AS digest FROM parsed_items GROUP BY item),
+    unstored AS MATERIALIZED (
+        SELECT seq, person, item, reply_text <> '' AS has_reply, hash(reply_text) AS reply, message_id,
+            count(*) OVER (PARTITION BY person, message_id) AS naming,
+            coalesce(role <> 'user' OR digest IN (FROM stored), false) AS has_stored_question
+        FROM owned_requests JOIN parsed_requests USING (seq) LEFT JOIN items ON item = digests[-1]
+        WHERE purpose IS NULL QUALIFY if(has_reply, reply NOT IN (FROM stored), NOT has_stored_question))
+    SELECT seq, person FROM unstored WHERE seq NOT IN (
+        SELECT u.seq FROM unstored u JOIN evidence.messages m ON m.id = u.message_id AND m.role = 'user'
+        JOIN stream_list s ON s.stream = m.stream AND s.person = u.person JOIN parsed_items i USING (item)
+        WHERE naming = 1 AND has_reply IS NOT true AND contains(i.text, m.content))"""
 
 
 def mark_side_calls(db: Database) -> None:

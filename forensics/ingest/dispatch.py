@@ -22,6 +22,8 @@ _UNREADABLE = {
     rb"PGDMP": "a pg_dump in the custom format. Make it plain with: pg_restore -f dump.sql FILE",
     rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a": "an archive other than gzip, zstd or ZIP. Unpack it",
     rb"\x37\x7f\x06[\x82\x83]": "the log of a SQLite database. Unpack it beside its database",
+    rb"[>#].{,600}?\n## Metadata\s.{,40}?requestType +:": "Copilot's page about one request, which does not keep its "
+    "messages as they were sent. Export the prompt's logs as JSON from the Chat Debug view",
     rb".{257}ustar *\0": "a tar archive. Unpack it",
 }
 _SQLITE_COMPANION = re.compile(r"(.+)-(wal|shm)\.gz")

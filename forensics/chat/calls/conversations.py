@@ -3,6 +3,7 @@
 History only says where a call belongs. It may be wrong in any one row, so no single row decides.
 """
 
+import re
 from collections import Counter, defaultdict
 from datetime import timedelta
 from itertools import islice, takewhile
@@ -15,6 +16,7 @@ from forensics.chat.calls.turns import TELLING_CHARS, Call, Conversation, Scope,
 _RETRY_WITHIN = timedelta(seconds=30)
 _VOTING_LINES = 8
 _NEAREST_TURNS = 8
+_WRITTEN_CALL = re.compile(r"""['"]name['"]: ?['"][\w.-]+['"], ?['"]arguments['"]:""")
 
 
 class Conversations:
@@ -74,6 +76,9 @@ class Conversations:
             return _joined(call, turn)
         if question.text not in scope.by_question and (turn := _awaiting_result(after, scope)):
             note_use(sent, turn, [turn], scope)  # a summary has taken its question's place, in mid-loop
+            return _joined(call, turn)
+        if turn := _written_call(history, scope):
+            call.loop.append(Line("tool", question.text, ("",)))
             return _joined(call, turn)
         sent_as = sent.lines[place].text
         if turn := _continued(sent.request, history, question, after, scope):
@@ -245,6 +250,19 @@ def _awaiting_result(lines: list[Line], scope: Scope) -> Turn | None:
     return next(
         (turn for call, turn in turns if turn and turn.latest.reply and call in turn.latest.reply.tool_ids), None
     )
+
+
+def _written_call(history: list[Line], scope: Scope) -> Turn | None:
+    """Some agents write a tool's call into the reply that they send back, and its result as the user's message."""
+    text = history[-1].text if history and _is_reply(history[-1]) else ""
+    if not text.endswith(("}", "}]")) or text in scope.by_reply or not _WRITTEN_CALL.search(text):
+        return None
+    for turn in reversed(scope.recent):
+        if (reply := turn.latest.reply) and any(
+            len(each) >= TELLING_CHARS and each in text for each in (reply.text, *reply.tool_ids)
+        ):
+            return turn
+    return None
 
 
 def _continued(request: Logged, history: list[Line], question: Line, after: list[Line], scope: Scope) -> Turn | None:

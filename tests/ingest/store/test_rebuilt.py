@@ -343,3 +343,21 @@ def test_a_gateway_that_names_each_sides_request_and_response(tmp_path, response
 
 def test_a_log_whose_only_response_calls_a_tool_has_no_column_to_correct(tmp_path):
     assert "--map" not in load_log(tmp_path, [call([said("user", "Add 5 and 3")], tool_call("add", "{}"))]).warnings
+
+
+@pytest.mark.parametrize(("added", "turns"), [(True, 1), (False, 2)])
+def test_what_follows_a_call_that_the_app_wrote_into_the_reply_is_its_result(tmp_path, added, turns):
+    (question, reply), thought = exchange("ann", 0), "I will look at the map."
+    written = f"{thought}\n[{{'id': 'c1', 'function': {{'name': 'map', 'arguments': 'north'}}}}]"
+    calls = [
+        call([question], thought if added else written),
+        call([question, said("assistant", written), said("user", "Seen: 2 minutes")], reply),
+    ]
+    loaded = load_log(tmp_path, calls)
+    assert loaded.messages("role").count("user") == turns
+    assert loaded.messages("content") == [
+        question["content"],
+        calls[0]["response"]["content"],
+        "Seen: 2 minutes",
+        reply["content"],
+    ]

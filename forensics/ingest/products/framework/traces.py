@@ -27,6 +27,10 @@ _FROM_CALLS = Caveat(
     "Some traces record no input of their own, so their turns are the last user message of a model call, "
     "which may include the app's template."
 )
+_SEVERAL_TURNS = Caveat(
+    "A trace with no input of its own gave several turns. If the app writes orders or a sub-agent's task in the user's "
+    "name, they are among them. Record the user's message as the input of the trace's outermost span."
+)
 _UNREADABLE = Caveat("Some traces hold no user message that could be recognised, and were skipped.")
 _CUT = Caveat(
     "A limit on the length of attributes cut some prompts before the user's message, so those turns have no text. "
@@ -103,6 +107,8 @@ def _settle_calls(calls: list[Span]) -> Iterator[Result]:
     for turn, last_turn in lasts.items():
         first, last = calls[turn.request.seq], calls[last_turn.own_calls[-1].request.seq]
         names[turn] = first.id if first.trace in traces else first.trace
+        if first.trace in traces:
+            yield _SEVERAL_TURNS
         traces.add(first.trace)
         if is_unknown := turn.question.startswith(_UNKNOWN):
             yield _CUT

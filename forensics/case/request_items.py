@@ -23,7 +23,7 @@ _REPLY_AT = "nullif(instr(p.response_body, to_json(p.reply_text)), 0)"
 _REFERENCES_AT_ONCE = 5_000_000
 
 
-def item_row(item: int, raw: str, value: Any) -> dict[str, Any]:
+def item_row(item: int, raw: str | None, value: Any) -> dict[str, Any]:
     tools = as_object(value).get(TOOLS_KEY)
     message = Message("system", as_text(tools) or "", kind=TOOLS_KEY) if tools else parse_message(value)
     return {
@@ -66,7 +66,8 @@ def store_requests(db: Database, rows: str, places: str) -> None:
             FROM parsed_items GROUP BY item
         ) USING (digest);
         INSERT INTO evidence.request_items BY NAME
-        SELECT n.item, p.* EXCLUDE (item, raw), nullif(raw, {PLAIN_ITEM}) AS other_raw
+        SELECT n.item, p.* EXCLUDE (item, raw),
+            CASE WHEN raw IS NULL OR answers[1] <> '' THEN raw ELSE nullif(raw, {PLAIN_ITEM}) END AS other_raw
         FROM parsed_items p JOIN item_numbers n ON p.rowid = first_row ORDER BY n.item
         """
     )

@@ -7,8 +7,10 @@ import pyarrow as pa
 from pydantic_core import from_json, to_json
 
 from forensics.case.database import Database
+from forensics.case.python_rows import arrow_table
 from forensics.case.request_items import ITEM_SCHEMA, TOOLS_KEY, item_row
 from forensics.chat.message import separated
+from forensics.chat.parts import text_of
 from forensics.chat.request import Request, parse_request
 from forensics.chat.request_fields import CLEARED_RESULTS, HELD_KEYS, ITEM_KEYS, SYSTEM_KEYS, TOOL_KEYS, unseen_by
 from forensics.chat.response import Response, parse_response
@@ -19,6 +21,7 @@ _BATCH_BYTES = 2**26
 _MOST_IN_BATCH = 10_000
 # Beyond this the digests are forgotten, to bound memory. A message that is then parsed again is still stored once.
 _MOST_REMEMBERED = 500_000
+_PLAIN_STARTS = tuple(b'{"role":"%s","content":"' % role for role in (b"user", b"assistant", b"system"))
 _COUNTS = ("input_tokens", "output_tokens", "cached_tokens")
 _STORED_APART = (*ITEM_KEYS, *SYSTEM_KEYS, "tools", "functions", "model")
 _TOOL_COLUMNS = (*TOOL_KEYS[:2], "toolConfig.tools")
@@ -46,7 +49,8 @@ LOGGED = {
 class KnownItems:
     """The distinct messages of a load, which fill the table `parsed_items`.
 
-    A reader may hand messages in early, and leave {KEY: [their numbers]} in their place in a request.
+    A reader may hand messages in early, and leave {KEY: [their numbers]} in their place in a request. One that
+    stands for them all, from the system prompt on, has a role too, so that the list still reads as one of messages.
     """
 
     KEY = "$repeated messages"
@@ -57,24 +61,32 @@ class KnownItems:
         self._waiting: list[dict[str, Any]] = []
         self._waiting_bytes = 0
         self._handed_in = array("q")
+        self._prompts = array("q")  # for each of those, a hash of its text if it is a system prompt, or else zero
         self._separated: dict[int, list[int]] = {}  # the few messages that are stored as several items
         with db.cursor() as cursor:
-            cursor.from_arrow(ITEM_SCHEMA.empty_table()).create("parsed_items")
+            cursor.from_arrow(arrow_table([], ITEM_SCHEMA)).create("parsed_items")
 
     def add(self, item: Any) -> int:
         self._handed_in.append(self._digest(item))
+        self._prompts.append(_prompt_hash(item))
         return len(self._handed_in) - 1
+
+    def is_prompt(self, number: int) -> bool:
+        return bool(self._prompts[number])
 
     def digests(self, items: list[Any]) -> list[int]:
         if self._handed_in and items and isinstance(last := items[-1], dict) and self.KEY in last:
-            found = [*map(self._digest, items[:-1]), *map(self._handed_in.__getitem__, last[self.KEY])]
+            numbers, before = last[self.KEY], items[:-1]
+            if "role" in last and before and _prompt_hash(before[0]) == self._prompts[numbers[0]]:
+                before = []  # the log also has the system prompt apart
+            found = [*map(self._digest, before), *map(self._handed_in.__getitem__, numbers)]
         else:
             found = list(map(self._digest, items))
         return [part for each in found for part in self._separated.get(each, (each,))] if self._separated else found
 
     def flush(self) -> None:
         with self._db.cursor() as cursor:
-            cursor.from_arrow(pa.Table.from_pylist(self._waiting, ITEM_SCHEMA)).insert_into("parsed_items")
+            cursor.from_arrow(arrow_table(self._waiting, ITEM_SCHEMA)).insert_into("parsed_items")
         self._waiting, self._waiting_bytes = [], 0
         if len(self._seen) > _MOST_REMEMBERED:
             self._seen.clear()
@@ -86,18 +98,28 @@ class KnownItems:
             if len(parts := separated(item)) > 1:
                 self._separated[digest] = list(map(self._digest, parts))
                 return digest
-            self._waiting.append(item_row(digest, raw.decode(), item))
+            self._waiting.append(item_row(digest, None if _is_plain(item, raw) else raw.decode(), item))
             self._waiting_bytes += len(raw)
             if self._waiting_bytes > _BATCH_BYTES // 4:
                 self.flush()
         return digest
 
 
+def _is_plain(item: Any, raw: bytes) -> bool:
+    """Whether its role and text give its JSON back. Libraries differ in how they write a control character."""
+    return raw.startswith(_PLAIN_STARTS) and len(item) == 2 and b"\\u00" not in raw
+
+
+def _prompt_hash(item: Any) -> int:
+    is_prompt = isinstance(item, dict) and item.get("role") == "system"
+    return hash(text_of(item.get("content"))) if is_prompt else 0
+
+
 def parse_requests(db: Database, rows: str | None, known: KnownItems | None = None) -> None:
     """Fill `parsed_requests`, which names its messages by digest, and `parsed_items`."""
     known = known or KnownItems(db)
     with db.cursor() as reader, db.cursor() as writer:
-        writer.from_arrow(_SCHEMA.empty_table()).create("parsed_requests")
+        writer.from_arrow(arrow_table([], _SCHEMA)).create("parsed_requests")
         if rows is None:
             return
         [(total, largest)] = db.rows(f"SELECT count(*), max(strlen(messages)) FROM {rows}")
@@ -105,7 +127,7 @@ def parse_requests(db: Database, rows: str | None, known: KnownItems | None = No
         for batch in reader.sql(f"SELECT seq, {', '.join(LOGGED)} FROM {rows}").to_arrow_reader(batch_rows):
             report_progress("Reading the requests", done / total)
             parsed = [_parsed(row, known) for row in batch.to_pylist()]
-            writer.from_arrow(pa.Table.from_pylist(parsed, _SCHEMA)).insert_into("parsed_requests")
+            writer.from_arrow(arrow_table(parsed, _SCHEMA)).insert_into("parsed_requests")
             done += batch.num_rows
     known.flush()
 

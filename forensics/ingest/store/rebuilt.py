@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from forensics.case.database import Database
+from forensics.case.python_rows import arrow_table
 from forensics.case.schema import ROLE_TYPE
 from forensics.chat.calls.dialogue import Line, Logged
 from forensics.chat.calls.turns import Conversation, Turn
@@ -69,13 +70,13 @@ def rebuild_messages(db: Database) -> list[str]:
     with db.cursor() as cursor:
 
         def store() -> None:
-            cursor.from_arrow(pa.Table.from_pylist(messages, _MESSAGES)).insert_into("rebuilt")
-            cursor.from_arrow(pa.Table.from_pylist(served, _SERVED)).insert_into("served")
+            cursor.from_arrow(arrow_table(messages, _MESSAGES)).insert_into("rebuilt")
+            cursor.from_arrow(arrow_table(served, _SERVED)).insert_into("served")
             messages.clear()
             served.clear()
 
-        cursor.from_arrow(_MESSAGES.empty_table()).create("rebuilt")
-        cursor.from_arrow(_SERVED.empty_table()).create("served")
+        cursor.from_arrow(arrow_table([], _MESSAGES)).create("rebuilt")
+        cursor.from_arrow(arrow_table([], _SERVED)).create("served")
         for turns, placed in placed_by_owner(db, distinct):
             conversations: dict[Conversation, list[Turn]] = defaultdict(list)
             for turn in turns:

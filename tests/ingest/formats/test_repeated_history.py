@@ -17,7 +17,8 @@ def log_lines(chance, nested):
     for number in range(90):
         history = histories[user := chance.choice("abc")]
         history.append({"role": "user", "content": f'{"Alike. " * 20}Question {number} é "messages": ['})
-        sent = [{"role": "system", "content": "Be brief."}, *history[-chance.choice([3, 99]) :]]
+        prompt = [{"role": "system", "content": ["Be brief.", "Be kind.\x1f"][number % 2]}] * bool(number % 5)
+        sent = [*prompt, *history[-chance.choice([3, 99]) :]]
         sent += chance.choice([[], [], [], [{"type": "item_reference", "id": "x"}], ["bare text"]])
         body = {"model": "m", "messages": sent, "system": "Be brief."}
         row = {"user_id": user, "created_at": 1_800_000_000 + number, **({"request": body} if nested else body)}

@@ -45,17 +45,22 @@ class Repeats:
         yield from filter(None, [held])
 
     def _shortened(self, line: str, known: KnownItems) -> str:
-        """The first message stays, since it may be a system prompt. A line that is at all unusual stays whole."""
+        """The first message shows what the list is, and stays unless it is a system prompt. An odd line stays whole."""
         if not (found := self._start.search(line)):
             return line
         try:
-            start = _after(line, found.end() + len(self._item(line, found.end(), known)[0]))
+            first, number = self._item(line, found.end(), known)
+            start = _after(line, found.end() + len(first))
             numbers, end = self._history(line, start, known)
-            short = f'{line[:start]}{{"{KnownItems.KEY}":[{numbers}]}}{line[end:]}'
+            if is_prompt := known.is_prompt(int(number)):
+                head, numbers = f'{line[: found.end()]}{{"role":"user","content":"",', f"{number},{numbers}"
+            else:
+                head = f"{line[:start]}{{"
+            short = f'{head}"{KnownItems.KEY}":[{numbers}]}}{line[end:]}'
             value: Any = from_json(short)
             for key in self._path:
                 value = value[key]
-            return short if len(value) == 2 and KnownItems.KEY in value[1] else line
+            return short if len(value) == 2 - is_prompt and KnownItems.KEY in value[-1] else line
         except (ValueError, LookupError, TypeError, RecursionError):
             return line
 

@@ -1,0 +1,24 @@
+"""Python's rows as an Arrow table. Arrow's own constructors would import pandas, which costs more than a small load."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, chain
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+
+def arrow_table(rows: Sequence[Mapping[str, Any]], schema: pa.Schema) -> pa.Table:
+    """A key that a row lacks is null."""
+    types = pl.Schema(schema)
+    return pa.table({name: _column([row.get(name) for row in rows], kind) for name, kind in types.items()})
+
+
+def _column(values: list[Any], kind: Any) -> pa.Array:
+    if not isinstance(kind, pl.List):
+        return pl.Series(values, dtype=kind).to_arrow()
+    # Polars would make a series of each list.
+    lists = [value or () for value in values]
+    starts = _column(list(accumulate(map(len, lists), initial=0)), pl.Int64)
+    is_null = _column([value is None for value in values], pl.Boolean)
+    return pa.LargeListArray.from_arrays(starts, _column(list(chain.from_iterable(lists)), kind.inner), mask=is_null)

@@ -28,6 +28,9 @@ _REQUEST = f"""key AS request, id AS request_id, person, stream, user_id, create
     coalesce(regexp_matches(response_body, '{_HOSTED_TOOLS}'), false) AS ran_tools,
     output_tokens, cached_tokens, cache_hit, finish_reason, reply_text, strlen(reply_text) AS reply_bytes,
     if(reply_bytes > 0, {fingerprint("'assistant'", "reply_text")}, NULL) AS reply"""
+_TEXT = f"""item, role, text, tool_text, calls, answers, unseen, coalesce(compacts, false) AS compacts,
+    {fingerprint("role", "text")} AS fingerprint, strlen(text) + coalesce(strlen(tool_text), 0) AS size,
+    coalesce(ends_with(other_raw, '"type":"instructions"}}'), false) AS is_instructions"""
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Batch:
 
     requests: pl.DataFrame  # request, request_id, person, stream, created_at, message_id, given_turn, epoch, ...
     items: pl.DataFrame  # request, position, item; in that order
-    texts: pl.DataFrame  # item (its row number), raw, role, text, calls, answers, fingerprint, is_dialogue, ...
+    texts: pl.DataFrame  # item (its row number), role, text, calls, answers, fingerprint, is_dialogue, ...
     rows: pl.DataFrame
 
 
@@ -59,9 +62,10 @@ def logged_batches(case: Case, condition: str, **inputs: object) -> Iterator[Bat
         requests = case.db.frame(f"SELECT {_REQUEST} FROM {source} AND key BETWEEN {first} AND {last}", **inputs)
         used = pl.concat([requests["items"].explode(), requests["response_items"].explode(), requests["tools_item"]])
         texts = case.db.frame(
-            "FROM request_items WHERE item IN (FROM used)", used=used.drop_nulls().unique().to_frame("item")
+            f"SELECT {_TEXT} FROM request_items WHERE item IN (FROM used)",
+            used=used.drop_nulls().unique().to_frame("item"),
         )
-        yield _batch(case, requests, texts, stored_rows(case, requests["person"].unique()))
+        yield _batch(requests, texts, stored_rows(case, requests["person"].unique()))
 
 
 def captured_batch(case: Case, prompt: CapturedPrompt) -> Batch:
@@ -77,7 +81,8 @@ def captured_batch(case: Case, prompt: CapturedPrompt) -> Batch:
         items=texts["item"].to_list(),
         held=pasted.provider_holds_history,
     ).with_columns(given_turn=pl.lit(prompt.key, pl.Int64))
-    return _batch(case, requests, texts, stored_rows(case, requests["person"]))
+    texts = case.db.frame(f"SELECT {_TEXT} FROM (SELECT *, raw AS other_raw FROM texts)", texts=texts)
+    return _batch(requests, texts, stored_rows(case, requests["person"]))
 
 
 def captured_items(prompt: CapturedPrompt) -> pl.DataFrame:
@@ -86,14 +91,12 @@ def captured_items(prompt: CapturedPrompt) -> pl.DataFrame:
     return texts.with_columns(pl.col("item").cast(pl.Int64) - (prompt.key + 1) * _ITEMS_PER_PROMPT)
 
 
-def _batch(case: Case, requests: pl.DataFrame, texts: pl.DataFrame, rows: pl.DataFrame) -> Batch:
+def _batch(requests: pl.DataFrame, texts: pl.DataFrame, rows: pl.DataFrame) -> Batch:
     requests, texts = requests.sort("request"), texts.sort("item")
     items = requests.select("request", position=pl.int_ranges(pl.col("items").list.len()), item="items")
     items = items.explode("position", "item").drop_nulls("item")
-    sql = f"SELECT item, {fingerprint('role', 'text')} AS fingerprint FROM texts"
     is_spoken = pl.col("role").is_in(["user", "assistant"]).fill_null(False)
     described = texts.with_columns(
-        case.db.frame(sql, texts=texts["item", "role", "text"]).sort("item")["fingerprint"],
         item=pl.int_range(pl.len(), dtype=pl.UInt32),
         stored_item=pl.col("item").cast(pl.Int64),
         is_dialogue=is_spoken & (pl.col("text").str.strip_chars() != ""),

@@ -15,10 +15,14 @@ from forensics.provenance.records import Call, Conversation, Item, Person, Row
 from forensics.provenance.turn_links import linked_requests
 from forensics.text.matching import fingerprint
 
-# The columns that give the fields of a `Row` and of a `Call`, in their order.
+# The columns that give the fields of a `Row`, an `Item` and a `Call`, in their order.
 _ROW = (
     *("key", "stream", "id", "role", "content", "created_at", "fingerprint", "is_dialogue", "pause_us", "split"),
     *("time_estimated", "tool_call_ids"),
+)
+_ITEM = (
+    *("stored_item", "role", "text", "fingerprint", "is_dialogue", "size", "calls", "answers", "unseen", "compacts"),
+    *("tool_text", "is_instructions"),
 )
 _CALL = (
     *("request", "request_id", "user_id", "created_at", "ended_at", "stream", "key", "items", "response_items"),
@@ -75,12 +79,7 @@ def people(group: Group, requests: list[pl.DataFrame]) -> Iterator[tuple[int, Pe
 
 
 def _calls(batch: Batch, requests: list[pl.DataFrame]) -> dict[int, list[Call]]:
-    size = (pl.col("text").str.len_bytes() + pl.col("tool_text").str.len_bytes().fill_null(0)).alias("size")
-    texts = batch.texts.select(
-        *("stored_item", "role", "text", "fingerprint", "is_dialogue", size, "calls", "answers", "unseen"),
-        *(pl.col("compacts").fill_null(False), "tool_text", pl.col("raw").str.ends_with('"type":"instructions"}')),
-    )
-    items = {item.number: item for item in map(Item, *_lists(texts))}
+    items = {item.number: item for item in map(Item, *_lists(batch.texts.select(_ITEM)))}
     linked = linked_requests(batch)
     linked = linked.with_columns(
         key=batch.rows["key"].gather(linked["turn"]), reply_key=batch.rows["key"].gather(linked["reply_row"])

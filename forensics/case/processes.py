@@ -2,10 +2,13 @@
 
 import gc
 import signal
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import BrokenExecutor, Executor, Future, wait
+from functools import cache
 from itertools import chain, islice
+from threading import Lock
 from typing import TypeVar
 
 from forensics.case.case import Case
@@ -19,7 +22,8 @@ Result = TypeVar("Result")
 _FEWEST_PARTS = 3
 # Of the memory limit, what there must be for each process.
 _BYTES_EACH = 900 * 10**6
-_IDLE_S = 5
+_IDLE_S = 10
+_one_pool = Lock()
 
 
 def map_parts(case: Case, step: str, work: Callable[[Part], Result], parts: Iterator[Part]) -> Iterator[Result]:
@@ -30,9 +34,8 @@ def map_parts(case: Case, step: str, work: Callable[[Part], Result], parts: Iter
     if processes < 2:
         yield from map(work, parts)
         return
-    from loky import get_reusable_executor
-
-    pool = get_reusable_executor(processes, timeout=_IDLE_S, initializer=_prepare, env={"POLARS_MAX_THREADS": "1"})
+    with _one_pool:
+        pool = _pool(processes)
     running: deque[Future[Result]] = deque()
     try:
         while True:
@@ -42,6 +45,9 @@ def map_parts(case: Case, step: str, work: Callable[[Part], Result], parts: Iter
             while wait([running[0]], POLL_S).not_done:
                 report_progress(step)
             yield running.popleft().result()
+    except BrokenExecutor:
+        _pool.cache_clear()
+        raise
     finally:
         for future in running:
             future.cancel()
@@ -51,6 +57,17 @@ def _processes(case: Case) -> int:
     from loky import cpu_count
 
     return 1 if is_cluster_worker() else min(cpu_count(), case.db.memory_limit_bytes() // _BYTES_EACH)
+
+
+@cache
+def _pool(processes: int) -> Executor:
+    """Unlike the standard library's, it does not run a user's script again in each process, and idle ones end."""
+    from loky import ProcessPoolExecutor
+
+    warnings.filterwarnings("ignore", module="loky")  # that it replaced an idle process
+    settings = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": str(_BYTES_EACH)}
+    pool: Executor = ProcessPoolExecutor(processes, timeout=_IDLE_S, initializer=_prepare, env=settings)
+    return pool
 
 
 def _prepare() -> None:

@@ -11,14 +11,18 @@ import pyarrow as pa
 def arrow_table(rows: Sequence[Mapping[str, Any]], schema: pa.Schema) -> pa.Table:
     """A key that a row lacks is null."""
     types = pl.Schema(schema)
-    return pa.table({name: _column([row.get(name) for row in rows], kind) for name, kind in types.items()})
+    return pa.table({name: arrow_column([row.get(name) for row in rows], kind) for name, kind in types.items()})
 
 
-def _column(values: list[Any], kind: Any) -> pa.Array:
+def arrow_column(values: Sequence[Any], kind: Any) -> pa.Array:
+    if isinstance(kind, pl.Struct):  # from tuples
+        return pl.DataFrame(values, kind.to_schema(), orient="row").to_struct().to_arrow()
     if not isinstance(kind, pl.List):
         return pl.Series(values, dtype=kind).to_arrow()
     # Polars would make a series of each list.
     lists = [value or () for value in values]
-    starts = _column(list(accumulate(map(len, lists), initial=0)), pl.Int64)
-    is_null = _column([value is None for value in values], pl.Boolean)
-    return pa.LargeListArray.from_arrays(starts, _column(list(chain.from_iterable(lists)), kind.inner), mask=is_null)
+    starts = arrow_column(list(accumulate(map(len, lists), initial=0)), pl.Int64)
+    is_null = arrow_column([value is None for value in values], pl.Boolean)
+    return pa.LargeListArray.from_arrays(
+        starts, arrow_column(list(chain.from_iterable(lists)), kind.inner), mask=is_null
+    )

@@ -9,10 +9,10 @@ from zlib import crc32
 
 import duckdb
 import polars as pl
-import pyarrow as pa
 
 from forensics.case.case import Case
 from forensics.case.processes import map_parts
+from forensics.case.python_rows import arrow_column
 from forensics.case.shards import Shard
 from forensics.case.steps import Columns, case_step, step
 from forensics.config.progress import report_progress
@@ -195,9 +195,9 @@ class _Table:
     _ROWS_AT_ONCE = 5000
 
     def __init__(self, columns: Columns) -> None:
-        self._schema = pl.DataFrame(schema=columns).to_arrow(compat_level=pl.CompatLevel.oldest()).schema
+        self._columns = pl.Schema(columns)
         self._rows: list[tuple[Any, ...]] = []
-        self._parts = [self._schema.empty_table()]
+        self._parts = [pl.DataFrame(schema=columns)]
 
     def add(self, rows: Iterator[tuple[Any, ...]]) -> None:
         self._rows += rows
@@ -206,15 +206,12 @@ class _Table:
 
     def frame(self) -> pl.DataFrame:
         self._flush()
-        return pl.DataFrame(pa.concat_tables(self._parts))
+        return pl.concat(self._parts)
 
     def _flush(self) -> None:
         if self._rows:
-            columns = [
-                pa.array(each, field.type)
-                for each, field in zip(zip(*self._rows, strict=True), self._schema, strict=True)
-            ]
-            self._parts.append(pa.Table.from_arrays(columns, schema=self._schema))
+            columns = zip(self._columns.items(), zip(*self._rows, strict=True), strict=True)
+            self._parts.append(pl.DataFrame({name: arrow_column(values, kind) for (name, kind), values in columns}))
         self._rows = []
 
 

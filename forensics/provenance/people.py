@@ -94,7 +94,8 @@ def _calls(batch: Batch, requests: list[pl.DataFrame]) -> dict[int, list[Call]]:
 
 
 def _lists(frame: pl.DataFrame) -> list[list[Any]]:
-    return [column.to_list() for column in frame]
+    """Polars would make a series of each list."""
+    return [column.to_arrow().to_pylist() if column.dtype == pl.List else column.to_list() for column in frame]
 
 
 def _by_person(frame: pl.DataFrame, records: Iterator[Record]) -> dict[int, list[Record]]:

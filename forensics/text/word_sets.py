@@ -68,7 +68,7 @@ class _Pieces:
     def __init__(self, texts: pl.Series) -> None:
         pieces, self.pieces_in_text = flattened(texts.str.split(" "))
         encoded = pieces.hash().to_arrow().dictionary_encode()  # quicker than encoding the texts themselves
-        self.piece = encoded.indices.to_numpy().astype(np.intp)
+        self.piece = pl.Series(encoded.indices).to_numpy().astype(np.intp)
         places = np.empty(len(encoded.dictionary), np.uint32)
         places[self.piece] = np.arange(len(pieces), dtype=np.uint32)
         self.distinct = pieces.gather(places)

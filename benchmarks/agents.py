@@ -1,15 +1,16 @@
 """The rows about logs in which every block has to be traced."""
 
 import csv
+from functools import partial
 
 from benchmarks.processes import MeasurementError
 from benchmarks.results import Result, Rows, cost, ratio_within, seconds, within
-from benchmarks.workbench import Workbench
+from benchmarks.workbench import Log, Workbench
 
 
 def agents(bench: Workbench) -> Rows:
     """Request logs alone, with memories"""
-    log = bench.log(10_000, "agent")
+    log, longer = bench.log(10_000, "agent"), bench.log(100_000, "agent")
     fewer, more = (bench.log(users, "many_memories") for users in (1_000, 10_000))
 
     def load_and_scan() -> Result:
@@ -17,10 +18,10 @@ def agents(bench: Workbench) -> Rows:
         total = sum(run.seconds for run in runs)
         return ratio_within(3, total / bare.seconds, " + ".join(seconds(run.seconds) for run in runs), cost(bare))
 
-    def first_explanation() -> Result:
+    def first_explanation(share: float, log: Log) -> Result:
         query = "SELECT max(id) FROM messages WHERE role = 'user'"
         turn = bench.run("forensics", "sql", bench.case(log), query, "--format", "csv").output.split()[-1]
-        return within(0.5, bench.command(log, "explain", "--message", turn), bench.command(log, "scan"))
+        return within(share, bench.command(log, "explain", "--message", turn), bench.command(log, "scan"))
 
     def more_users() -> Result:
         result = within(12, bench.command(more, "scan"), bench.command(fewer, "scan"))
@@ -30,5 +31,6 @@ def agents(bench: Workbench) -> Rows:
         return result
 
     yield f"An agent's {log.size:,} calls: `load` and `scan`, beside the bare load", load_and_scan
-    yield "The first `explain` on that case, beside a scan", first_explanation
+    yield "The first `explain` on that case, beside a scan", partial(first_explanation, 0.5, log)
+    yield f"The first `explain` on {longer.size:,} calls, beside a scan", partial(first_explanation, 0.1, longer)
     yield f"Finding other users' memories: `scan` of {more.size:,} users against {fewer.size:,}", more_users

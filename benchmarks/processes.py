@@ -7,11 +7,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 _CHECKOUT = Path(__file__).resolve().parents[1]
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+_SAMPLE_S = 0.25
 
 
 class MeasurementError(Exception):
@@ -38,11 +42,14 @@ def run_module(module: str, arguments: Sequence[object], environment: Mapping[st
         )
         limit = threading.Timer(timeout_s, child.kill)
         limit.start()
+        ended, peaks = threading.Event(), [0]
+        threading.Thread(target=_watch, args=(psutil.Process(child.pid), ended, peaks), daemon=True).start()
         try:
             _, status, usage = os.wait4(child.pid, 0)
             seconds = time.perf_counter() - started
             child.returncode = os.waitstatus_to_exitcode(status)
         finally:
+            ended.set()
             limit.cancel()
             child.kill()
         if seconds >= timeout_s:
@@ -53,4 +60,11 @@ def run_module(module: str, arguments: Sequence[object], environment: Mapping[st
             print(complaint := errors.read().strip(), file=sys.stderr)
             last_line = (complaint or "no message").splitlines()[-1]
             raise MeasurementError(f"exit status {child.returncode}: {last_line[:200]}")
-        return Measured(seconds, usage.ru_maxrss * _RSS_UNIT, output.read())
+        return Measured(seconds, max(usage.ru_maxrss * _RSS_UNIT, *peaks), output.read())
+
+
+def _watch(process: psutil.Process, ended: threading.Event, peaks: list[int]) -> None:
+    """The system only knows the peak of one process, so the sum over a command's processes is sampled."""
+    while not ended.wait(_SAMPLE_S):
+        with suppress(psutil.Error):
+            peaks.append(sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))

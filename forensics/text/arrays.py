@@ -63,6 +63,11 @@ def flattened(lists: pl.Series) -> tuple[pl.Series, Array]:
     return lists.explode(empty_as_null=False), lists.list.len().to_numpy().astype(np.int64)
 
 
+def numbered(values: pl.Series) -> Array:
+    """A number for each value, the same for equal ones, from zero up. Arrow's `to_numpy` would import pandas."""
+    return pl.Series(values.to_arrow().dictionary_encode().indices).to_numpy().astype(np.intp)
+
+
 def range_maxima(values: Array, starts: Array, stops: Array) -> Array:
     """max(values[start:stop]) for ranges that are not empty, from the maxima of spans of 1, 2, 4… values."""
     maxima, lengths, width = np.zeros(len(starts), values.dtype), stops - starts, 1

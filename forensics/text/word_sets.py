@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow
 
 from forensics.case.steps import Columns
-from forensics.text.arrays import Array, flattened, owners_of, reduce_lists, scrambled, spans, starts_of
+from forensics.text.arrays import Array, flattened, numbered, owners_of, reduce_lists, scrambled, spans, starts_of
 from forensics.text.cues import FUNCTION_WORDS
 from forensics.text.sentences import PART_OF_A_WORD, word_lists
 from forensics.text.topics import stems
@@ -67,9 +67,8 @@ class _Pieces:
 
     def __init__(self, texts: pl.Series) -> None:
         pieces, self.pieces_in_text = flattened(texts.str.split(" "))
-        encoded = pieces.hash().to_arrow().dictionary_encode()  # quicker than encoding the texts themselves
-        self.piece = pl.Series(encoded.indices).to_numpy().astype(np.intp)
-        places = np.empty(len(encoded.dictionary), np.uint32)
+        self.piece = numbered(pieces.hash())  # quicker than numbering the texts themselves
+        places = np.empty(self.piece.max(initial=-1) + 1, np.uint32)
         places[self.piece] = np.arange(len(pieces), dtype=np.uint32)
         self.distinct = pieces.gather(places)
         self.words, self.words_in_distinct = flattened(word_lists(self.distinct))
@@ -97,4 +96,6 @@ class _Pieces:
 
 
 def _as_lists(values: Array, sizes: Array) -> pl.Series:
-    return pl.Series(pyarrow.LargeListArray.from_arrays(starts_of(sizes), values))
+    """Through Polars, since Arrow would import pandas to convert NumPy's arrays."""
+    starts, listed = (pl.Series(each).to_arrow() for each in (starts_of(sizes), values))
+    return pl.Series(pyarrow.LargeListArray.from_arrays(starts, listed))

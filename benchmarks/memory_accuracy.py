@@ -61,7 +61,7 @@ def _origins(
         rules = forensics.Analysis(case, settings).rules
         blocks = case.db.frame(f"SELECT text, source_id, origin FROM {all_blocks(case, rules)} WHERE is_listed")
     return {
-        memory: blocks.filter(pl.col("text") == next(cut(f"- {memory.text}")).text).row(0)[1:]
+        memory: blocks.filter(pl.col("text") == cut(f"- {memory.text}")[0].text).row(0)[1:]
         for _, memories in sent
         for memory in memories
     }

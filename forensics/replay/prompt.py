@@ -94,7 +94,8 @@ class Prompt:
         """In its place among the rows that were sent, or in place of what was sent for it."""
         items = list(self.items)
         if row.role == "system" and row.key is None:
-            return self.of_items([Item.of("system", row.text), *items])
+            first = next((place for place, item in enumerate(items) if item.role != "system"), len(items))
+            return self.of_items([*items[:first], Item.of("system", row.text), *items[first:]])
         for place, item in enumerate(items):
             if row.key is not None and item.key == row.key:
                 items[place] = item.rewritten(item.text, row.text)

@@ -1,13 +1,19 @@
 """For each kind of cause, the edit that takes it out of a call, or why there is none."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple, Protocol
 
+import polars as pl
+
+from forensics.checks.storage.duplicate_write import DUPLICATE_WRITE
 from forensics.checks.windows.wrong_date import with_date
-from forensics.provenance.reading import Evidence
+from forensics.provenance.reading import CallAccount, Evidence
 from forensics.provenance.sent import ModelView
+from forensics.provenance.tables import turn_calls
 from forensics.replay.prompt import Change, Item, Prompt
 
 MOST_RESTORED = 200
@@ -88,6 +94,11 @@ def _remove_from(origin: str) -> "_Repairer":
     return remove
 
 
+def _remove_other_conversation(prompt: Prompt, evidence: Sequence[Evidence], view: ModelView) -> Repair:
+    """Not all of that origin, since a memory reaches across conversations on purpose."""
+    return _remove(prompt, _all_of(evidence, view, "other_conversation"), view)
+
+
 def _restore(prompt: Prompt, evidence: Sequence[Evidence], view: ModelView) -> Repair:
     return _by(prompt, "those rows restored", restored=evidence)
 
@@ -103,7 +114,28 @@ def _restore_history(prompt: Prompt, evidence: Sequence[Evidence], view: ModelVi
 
 
 def _restore_system(prompt: Prompt, evidence: Sequence[Evidence], view: ModelView) -> Repair:
-    return _by(prompt, "the system prompt restored", restored=[line for line in evidence if line.role == "system"])
+    """As it was logged, if the call has none at all. The evidence holds only the first of its messages."""
+    in_words = "the system prompt restored"
+    if view.account and not view.account.call["system_chars"] and (lost := _earlier_system_prompt(view.account)):
+        lines = (Evidence(text=item.text, origin="app", role="system", fate="missing") for item in lost)
+        return Repair(prompt.of_items([*lost, *prompt.items]), in_words, [Change("restore", line) for line in lines])
+    return _by(prompt, in_words, restored=[line for line in evidence if line.role == "system"])
+
+
+def _earlier_system_prompt(account: CallAccount) -> list[Item]:
+    """What opened the conversation's last call that had one, less what was added for that call alone."""
+    call = account.call
+    before = turn_calls(account.shard, account.rules).filter(
+        pl.col("key") < call["key"], pl.col("system_chars") > 0, stream=call["stream"]
+    )
+    calls = (replace(account, call=each) for each in before.tail(2).to_dicts())
+    openings = [list(takewhile(lambda item: item["role"] == "system", each.items)) for each in calls]
+    return [
+        Item((json.loads(item["raw"]),), "system", item["text"])
+        for opening in openings[-1:]
+        for item in opening
+        if item is opening[0] or item in openings[0]
+    ]
 
 
 def _match_the_store(prompt: Prompt, evidence: Sequence[Evidence], view: ModelView) -> Repair:
@@ -145,14 +177,23 @@ def _reorder(prompt: Prompt, evidence: Sequence[Evidence], view: ModelView) -> R
 
 
 def _send_once(prompt: Prompt, evidence: Sequence[Evidence], view: ModelView) -> Repair:
-    """Of the messages that read the same, the one that stands for the row stays."""
-    items = list(prompt.items)
+    """Of the messages that read the same, those that stand for a row stay, but only the last of a row stored twice."""
+    evidence = _all_of(evidence, view, "doubled")
+    items, twice = list(prompt.items), _stored_twice(prompt, view)
     for role, words in {(line.role, tuple(line.text.split())) for line in evidence if line.text.strip()}:
         same = [item for item in items if (item.role, tuple(item.text.split())) == (role, words)]
         rows = [item for item in same if item.key is not None]
-        kept = rows if len(rows) < len(same) else rows[-1:]
+        spare = [item for item in rows if item.key in twice][:-1]
+        kept = rows if len(rows) < len(same) else [item for item in rows if item not in spare]
         items = [item for item in items if item not in same or item in (kept or same[:1])]
     return Repair(prompt.of_items(items), "each message sent once")
+
+
+def _stored_twice(prompt: Prompt, view: ModelView) -> set[int | None]:
+    """The keys of copies and of their originals, which tell them from what was really said again."""
+    if view.account is None:  # a rebuilt prompt, in which any row may be one
+        return {item.key for item in prompt.items}
+    return set(DUPLICATE_WRITE.find(view.account.shard, view.account.rules)["message_keys"].explode().drop_nulls())
 
 
 def _put_roles_right(prompt: Prompt, evidence: Sequence[Evidence], view: ModelView) -> Repair:
@@ -169,6 +210,15 @@ def _pair_tools(prompt: Prompt, evidence: Sequence[Evidence], view: ModelView) -
     return Repair(prompt.without_orphans(), "the unpaired calls and results removed")
 
 
+def _all_of(evidence: Sequence[Evidence], view: ModelView, what: str) -> list[Evidence]:
+    """A cause's evidence holds only some of many departures. This adds the rest."""
+    lines = list(evidence)
+    if account := view.account:
+        for each in account.noted(what):
+            lines += account.evidence(each["key"], each["item"], each["block"])
+    return list({(line.position, line.text): line for line in lines}.values())
+
+
 def _is_the_turn(line: Evidence, view: ModelView) -> bool:
     return line.key == view.turn["key"] and line.block is None
 
@@ -178,7 +228,8 @@ _Repairer = Callable[[Prompt, Sequence[Evidence], ModelView], Repair]
 REPAIRS: dict[str, _Repairer] = {
     "cross_user_leak": _remove_from("other_user"),
     "withdrawn_content": _remove_from("withdrawn"),
-    **dict.fromkeys(("other_conversation_sent", "memory_loop"), _remove),
+    "other_conversation_sent": _remove_other_conversation,
+    "memory_loop": _remove,
     **dict.fromkeys(("turn_not_sent", "forgotten_fact", "row_altered"), _restore),
     **dict.fromkeys(("recent_turns_missing", "rows_not_sent", "role_stripped"), _restore_missing),
     **dict.fromkeys(("history_not_sent", "handoff_lost_history"), _restore_history),

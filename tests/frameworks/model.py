@@ -3,18 +3,9 @@
 import json
 import uuid
 
+from tests.provenance.logs import TALK
 from tests.stand_in_model import completion
 
-TALK = [
-    ("user", "My tent has a broken pole, the long grey one."),
-    ("assistant", "I can post a spare pole today, free of charge."),
-    ("user", "Please send it to my office in Leeds."),
-    ("assistant", "It will reach the office on Thursday morning."),
-    ("user", "Do you also sell seam sealant?"),
-    ("assistant", "We do, in small tubes and in large ones."),
-    ("user", "Add a small tube to the parcel."),
-    ("assistant", "One small tube has been added to it."),
-]
 QUESTIONS = [text for role, text in TALK if role == "user"]
 REPLIES = dict(zip(QUESTIONS, (text for role, text in TALK if role == "assistant"), strict=True))
 SUMMARY = "The camper's long grey tent pole is broken. A free spare goes to their office in Leeds, for Thursday."

@@ -13,8 +13,9 @@ import pytest
 
 import forensics
 from forensics.ingest.options import LoadOptions
-from tests.frameworks.model import QUESTIONS, SUMMARY, TALK, respond
+from tests.frameworks.model import QUESTIONS, SUMMARY, respond
 from tests.ingest.containers import transcript, write_json_lines
+from tests.provenance.logs import TALK
 from tests.servers import new_database
 from tests.stand_in_model import Raw, stand_in
 

@@ -1,13 +1,15 @@
 """What the pages say of when a problem began and ended."""
 
+import re
+
 import pytest
 
 pytest.importorskip("playwright")
 from playwright.sync_api import expect
 
 import forensics
-from tests.browser.driving import settle, type_day
-from tests.cases import build_case
+from tests.browser.driving import Dashboard, settle, type_day
+from tests.cases import build_case, chat
 from tests.diagnosis.test_problems import app
 
 
@@ -55,3 +57,12 @@ def test_a_day_without_a_time_counts_and_a_dismissed_problem_is_owned_up_to(tab,
     tab.get_by_test_id("stSidebarNav").get_by_text("Before and after").click()
     settle(tab, "Left out as dismissed: 15 findings")
     assert "was found" not in tab.get_by_test_id("stMain").inner_text()
+
+
+def test_the_dates_of_a_link_can_be_cleared_and_the_server_logs_no_warning(tab, tmp_path, capfd):
+    with Dashboard(tmp_path / "home") as dashboard:
+        tab.goto(dashboard.link("", build_case(tmp_path, chat(("user", "Hi"))), dates="2026-03-01_2026-03-02"))
+        settle(tab, "Day, if known")
+        tab.locator(".st-key-link_dates").get_by_role("button", name=re.compile("clear", re.I)).click()
+        expect(tab).not_to_have_url(re.compile("dates="))
+    assert "link_dates" not in capfd.readouterr().err

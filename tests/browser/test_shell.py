@@ -3,6 +3,8 @@ import pytest
 pytest.importorskip("playwright")
 from playwright.sync_api import expect
 
+import forensics
+from forensics.config.paths import sample_folder
 from tests.browser.driving import settle
 from tests.cases import chat
 
@@ -44,3 +46,18 @@ def test_a_ledger_waits_for_a_profile_and_a_restart_opens_the_last_case(tab, das
     tab.evaluate("history.replaceState({}, '', '/')")
     dashboard.restart_under(tab)
     settle(tab, "2 sessions in 3 messages")
+
+
+@pytest.mark.parametrize(
+    ("page", "sample", "header"), [("audit", "window_units", "In all"), ("requests", "memory_loop", "Turns running")]
+)
+def test_a_table_fits_a_phone_with_each_cell_under_its_header(tab, dashboard, tmp_path, page, sample, header):
+    tab.set_viewport_size({"width": 420, "height": 900})
+    case = forensics.load(sample_folder(sample), case=tmp_path / "case")
+    tab.goto(dashboard.link(page, case, **({"view": "memory"} if page == "requests" else {})))
+    cell = tab.locator(f"td[data-label='{header}']").first
+    expect(cell).to_be_visible()
+    settle(tab)
+    assert cell.evaluate("cell => getComputedStyle(cell, '::before').content") == f'"{header}"'
+    edges = tab.locator(".cf-table td").evaluate_all("cells => cells.map(cell => cell.getBoundingClientRect().right)")
+    assert max(edges) <= 420

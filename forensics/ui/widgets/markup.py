@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 import plotly.graph_objects as go
 import streamlit as st
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from forensics.charts import theme
 from forensics.config.vocabulary import GRADE_MEANINGS
@@ -62,6 +62,8 @@ def verbatim(text: Markup | str) -> Markup:
 
 
 def excerpt(text: str, limit: int = 160) -> Markup:
+    if not text:  # so that a table knows its cell to be empty
+        return Markup()
     return Markup("<bdi>{}</bdi>").format(text if len(text) <= limit else text[: limit - 1] + "…")
 
 
@@ -129,12 +131,16 @@ def fold(summary: Markup, body: Markup, *, is_open: bool = False) -> Markup:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
-    """A short table whose cells may hold links and badges. Whole numbers are aligned and grouped."""
+    """A short table whose cells may hold links and badges. Whole numbers are aligned and grouped.
 
-    def cell(value: object) -> Markup:
+    Where three columns or more would be cramped, each row becomes a block whose cells carry their headers.
+    """
+    labels = [escape(header).striptags() for header in headers]
+
+    def cell(label: str, value: object) -> Markup:
         if isinstance(value, int):
-            return Markup("<td class='cf-number'>{:,}</td>").format(value)
-        return Markup("<td>{}</td>").format("" if value is None else value)
+            return Markup("<td class='cf-number' data-label='{}'>{:,}</td>").format(label, value)
+        return Markup("<td data-label='{}'>{}</td>").format(label, "" if value is None else value)
 
     rows = list(rows)
     numeric = [any(isinstance(row[column], int) for row in rows) for column in range(len(headers))]
@@ -142,9 +148,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
         Markup("<th class='{}'>{}</th>").format("cf-number" if is_number else "", header)
         for header, is_number in zip(headers, numeric, strict=True)
     )
-    body = Markup("").join(Markup("<tr>{}</tr>").format(Markup("").join(map(cell, row))) for row in rows)
+    body = Markup("").join(Markup("<tr>{}</tr>").format(Markup("").join(map(cell, labels, row))) for row in rows)
     whole = Markup("<table class='cf-table'><thead><tr>{}</tr></thead><tbody>{}</tbody></table>").format(head, body)
-    return Markup("<div style='overflow-x:auto'>{}</div>").format(whole)  # a phone scrolls it sideways
+    return Markup("<div style='overflow-x:auto'>{}</div>").format(whole)
 
 
 def zone() -> str:

@@ -45,6 +45,7 @@ class Origins:
         self._person, self._common, self._model = person, common_prompts, model
         self._traced: dict[int, list[Block]] = {}
         self._announces: set[int] = set()
+        self._narrated: set[tuple[int | None, int]] = set()  # by conversation, what a model said with its tool calls
         self._written: list[tuple[Call, str]] = []
 
     @cached_property
@@ -78,6 +79,8 @@ class Origins:
         if call.tools and call.tools.number not in self._traced:
             self._examine(call.tools, call.tools.text, call, is_row=False)
         call.own_items += [call.tools.number] if call.tools else []
+        if call.answer:
+            self._narrated.update((call.stream, item.fingerprint) for item in call.answer if item.calls)
         if call.response and call.purpose in ("summary", "memory", "other") and not call.parent_id:
             self._written.append((call, flat(call.response)))
         sent = set(call.history_rows) if call.traced else ()
@@ -92,6 +95,7 @@ class Origins:
         spoken, of_tools = cut(text), cut(item.tool_text) if item.tool_text else ()
         is_sought = number not in self._common and item is not call.tools
         is_sought &= item.role != "tool" or item.size <= LONGEST_RECALL
+        is_narration = bool(item.calls) and not is_row and (call.stream, item.fingerprint) in self._narrated
         frame, traced = None, self._traced.setdefault(number, [])
         for pieces, role in ((spoken, own_role), (of_tools, "tool")):
             for words, heading, is_listed, is_heading in pieces:
@@ -101,6 +105,8 @@ class Origins:
                     if is_sought and not is_heading and role == own_role:
                         frame = _frame((*spoken, *of_tools)) if frame is None else frame
                         self._seek(block, frame)
+                    if is_narration and role == own_role and block.row is None:
+                        block.method, block.score = "exact", 1.0
                 elif block.items[-1] == number:
                     continue
                 else:

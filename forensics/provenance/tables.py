@@ -68,7 +68,8 @@ def origin_in(stream: pl.Expr) -> pl.Expr:
     tests = {
         "withdrawn": pl.col("is_withdrawn"),
         "other_conversation": pl.col("source_stream") != stream,
-        "this_conversation": pl.col("source").is_not_null() | pl.col("via").is_not_null(),
+        # With a method and no row, it is what the model said beside a tool's call.
+        "this_conversation": pl.any_horizontal(pl.col("source", "via", "method").is_not_null()),
         "tool": pl.col("role") == "tool",
     }
     return pl.coalesce("origin", *(pl.when(test).then(pl.lit(name)) for name, test in tests.items()), pl.lit("unknown"))

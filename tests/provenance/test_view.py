@@ -12,7 +12,7 @@ from forensics.config.settings import Settings
 from forensics.provenance import batches
 from forensics.provenance.visibility import could_see
 from tests.cases import chat
-from tests.provenance.logs import LOST, TALK, analysed, found, items, request
+from tests.provenance.logs import CALL, LOST, RESULT, TALK, analysed, found, items, request
 from tests.provenance.simulated_app import KINDS
 
 CAPTURED = sample_folder("whitaker") / "captured" / "day10_prompt.json"
@@ -152,3 +152,12 @@ def test_any_request_is_shown_whole_and_no_check_crashes(make_case, talks):
         assert ([message.raw for message in view.messages] if view else []) == logged["messages"]
         keys = [message.key for message in view.messages if message.key is not None] if view else []
         assert len(keys) == len(set(keys))
+
+
+@pytest.mark.parametrize(("is_returned", "origin"), [(True, "this_conversation"), (False, "unknown")])
+def test_the_text_beside_a_tool_call_goes_back_to_the_call_that_returned_it(make_case, is_returned, origin):
+    narrated = CALL | {"content": "One moment while I look into the warehouse."}
+    step = request(3, 1, 2, 3, response={"choices": [{"message": narrated if is_returned else CALL}]})
+    analysis = analysed(make_case, [step, request(3, 1, 2, 3, narrated, RESULT, response=TALK[3][1])])
+    lines = analysis.sent.at_turn(2).account.lines
+    assert [line.origin for line in lines if "warehouse" in line.text] == [origin]

@@ -94,7 +94,7 @@ def _rises_with_a_script(inside: pl.DataFrame, earlier: pl.DataFrame) -> bool:
     """The steps of a new script rise together, in the same conversations. An error rises among replies as they were."""
     before = earlier.group_by("text").agg(before=pl.len() / earlier.height)
     now = inside.group_by("text").len().join(before, on="text", how="left").drop_nulls("text").fill_null(0)
-    fewest = min(_FEWEST_REPLIES, _LEAST_STEP * inside["is_it"].sum())
+    fewest = min(_FEWEST_REPLIES, _LEAST_STEP * int(inside["is_it"].sum()))
     risen = now.filter(pl.col("len") >= fewest, pl.col("len") / inside.height >= _LEAST_RISE * pl.col("before"))
     beside = inside.filter(pl.col("is_it").any().over("stream", "day"), ~pl.col("is_it")).join(risen, on="text")
     return beside["text"].n_unique() >= _SCRIPT_STEPS and beside.height >= inside["is_it"].sum()

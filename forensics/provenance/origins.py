@@ -45,7 +45,7 @@ class Origins:
         self._person, self._common, self._model = person, common_prompts, model
         self._traced: dict[int, list[Block]] = {}
         self._announces: set[int] = set()
-        self._narrated: set[tuple[int | None, int]] = set()  # by conversation, what a model said with its tool calls
+        self._returned: dict[int, Call] = {}  # by an item's fingerprint
         self._written: list[tuple[Call, str]] = []
 
     @cached_property
@@ -80,7 +80,7 @@ class Origins:
             self._examine(call.tools, call.tools.text, call, is_row=False)
         call.own_items += [call.tools.number] if call.tools else []
         if call.answer:
-            self._narrated.update((call.stream, item.fingerprint) for item in call.answer if item.calls)
+            self._returned |= {item.fingerprint: call for item in call.answer}
         if call.response and call.purpose in ("summary", "memory", "other") and not call.parent_id:
             self._written.append((call, flat(call.response)))
         sent = set(call.history_rows) if call.traced else ()
@@ -95,7 +95,9 @@ class Origins:
         spoken, of_tools = cut(text), cut(item.tool_text) if item.tool_text else ()
         is_sought = number not in self._common and item is not call.tools
         is_sought &= item.role != "tool" or item.size <= LONGEST_RECALL
-        is_narration = bool(item.calls) and not is_row and (call.stream, item.fingerprint) in self._narrated
+        # What a model said with its tool calls, or earlier in this turn, may be no row of the history.
+        writer = None if is_row else self._returned.get(item.fingerprint)
+        is_returned = writer is not None and (writer.stream == call.stream if item.calls else writer.turn is call.turn)
         frame, traced = None, self._traced.setdefault(number, [])
         for pieces, role in ((spoken, own_role), (of_tools, "tool")):
             for words, heading, is_listed, is_heading in pieces:
@@ -105,7 +107,7 @@ class Origins:
                     if is_sought and not is_heading and role == own_role:
                         frame = _frame((*spoken, *of_tools)) if frame is None else frame
                         self._seek(block, frame)
-                    if is_narration and role == own_role and block.row is None:
+                    if is_returned and role == own_role and block.row is None:
                         block.method, block.score = "exact", 1.0
                 elif block.items[-1] == number:
                     continue

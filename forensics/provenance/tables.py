@@ -68,7 +68,7 @@ def origin_in(stream: pl.Expr) -> pl.Expr:
     tests = {
         "withdrawn": pl.col("is_withdrawn"),
         "other_conversation": pl.col("source_stream") != stream,
-        # With a method and no row, it is what the model said beside a tool's call.
+        # With a method and no row, it is what an earlier call returned.
         "this_conversation": pl.any_horizontal(pl.col("source", "via", "method").is_not_null()),
         "tool": pl.col("role") == "tool",
     }

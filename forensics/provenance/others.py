@@ -15,7 +15,7 @@ from forensics.provenance.origins import FEWEST_OPENINGS, FIELD, LONGEST_RECALL
 from forensics.text.embedding import Model, open_model
 from forensics.text.matching import Stems, blended, flat_column, stems
 from forensics.text.sentences import sentences
-from forensics.text.statements import SIDES, statements
+from forensics.text.statements import SIDES, is_question, refers_to_self, statements
 
 # A sentence is looked up by its first words, and then compared whole. Many people write any shorter one.
 _OPENING_WORDS, _LEAST_BYTES = 4, 20
@@ -86,6 +86,7 @@ def _foreign(case: Case, blocks: str, given: Given) -> pl.DataFrame:
     texts = case.db.frame(
         f"""SELECT text, min(first_anywhere) AS sent,
             bool_and(role = 'assistant') AS is_models,
+            bool_and(role = 'user' AND NOT is_listed AND heading = '') AS is_users,
             bool_or(is_common OR role IN ('tool', 'assistant') OR ends_with(text, ':')) AS is_verbatim
         FROM {wanted} WHERE strlen(text) >= {_LEAST_BYTES} GROUP BY text ORDER BY text"""
     ).with_row_index("number")
@@ -93,6 +94,9 @@ def _foreign(case: Case, blocks: str, given: Given) -> pl.DataFrame:
         return pl.DataFrame(schema=_FOUND)
     model = given.model and open_model(given.model)
     notes = texts.filter(~pl.col("is_verbatim"), pl.col("text").str.len_bytes() < LONGEST_RECALL // 4)
+    # An app rewords what it notes of a user. Talk is passed on as it was written, and customers talk alike.
+    is_talk = [is_question(text) or (own and refers_to_self(text)) for text, own in notes["text", "is_users"].rows()]
+    notes = notes.filter(~pl.Series(is_talk, dtype=pl.Boolean))
     claims = [
         _quoted(case, texts),
         _named(case, texts),

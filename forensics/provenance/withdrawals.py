@@ -85,7 +85,7 @@ def find_edits(conversation: Conversation, *, is_rebuilt: bool) -> None:
     by_turn = {call.turn: call for call in mains}
     for number, call in enumerate(mains):
         assert call.turn is not None
-        if call.is_plain or call.is_partial or not call.current:
+        if call.is_plain or call.is_partial or not call.current or (call.has_summary and not call.history):
             continue
         start = max((each.row.place for each in call.history), default=-1) + 1
         tail = [row for row in rows[start : call.turn.place] if row not in conversation.edited]

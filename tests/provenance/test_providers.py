@@ -124,6 +124,14 @@ def test_a_fault_is_found_alone_and_explains_its_reply(name, store, kind, row):
     assert analysis.explain(row)["causes"][0]["kind"] == kind
 
 
+def test_a_log_alone_does_not_rule_out_a_dropped_chain_where_a_conversation_seems_to_start():
+    analysis = analysed(file_of("openai_broken_chain.jsonl"), None)
+    turn = analysis.case.db.value("SELECT arg_max(id, created_at) FROM messages WHERE pause_us IS NULL")
+    explained = analysis.explain(turn)
+    assert explained["verdict"] == "unknown"
+    assert "split_brain" in [each["kind"] for each in explained["not_checked"]]
+
+
 @pytest.mark.parametrize("name", ["litellm_cut_strings", "litellm_cut_strings_control"])
 def test_text_that_the_logger_cut_is_no_window(name):
     assert analysed(file_of(f"{name}.jsonl"), "store_2500.csv").measure()["history"]["window"] == "all"

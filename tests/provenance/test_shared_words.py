@@ -1,5 +1,7 @@
 """What one model and its tools say to everyone is nobody's own."""
 
+import pytest
+
 import forensics
 from tests.cases import chat
 from tests.provenance.logs import request
@@ -37,3 +39,17 @@ def test_an_id_that_is_given_again_to_another_call(make_case):
     first, second = lookup(71, "Packed, and waiting for the van."), lookup(72, "Delivered to a neighbour on Friday.")
     requests = [request(3, rows[0], *first, *rows[1:3]), request(5, rows[2], *second, *rows[3:5])]
     assert alarms(make_case, chat(*rows), requests) == 0
+
+
+@pytest.mark.parametrize(
+    ("sent", "found"),
+    [
+        (("user", "Could the green lantern be swapped for the cheapest brass one?"), 0),
+        (("user", "I want my green lantern swapped for the cheapest brass one."), 0),
+        (("system", "## Memories\n- Wants the green lantern swapped for the cheapest brass one."), 1),
+    ],
+)
+def test_only_a_note_can_be_another_users_message_in_other_words(make_case, sent, found):
+    earlier = chat(("user", "Swap that green lantern for brass, whichever is cheapest.", -500), user="bo")
+    own = [("user", "Where is order 77?"), ("assistant", "It leaves tonight.")]
+    assert alarms(make_case, chat(*own) + earlier, [request(1, sent, own[0])]) == found

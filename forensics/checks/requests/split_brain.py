@@ -5,7 +5,6 @@ import polars as pl
 from forensics.case.shards import Shard
 from forensics.checks.requests.call_check import (
     NO_FAULTS,
-    always_sees,
     call_check,
     pointers,
     request_settings,
@@ -18,6 +17,7 @@ from forensics.config.durations import to_micros
 from forensics.config.settings import Rules
 from forensics.config.vocabulary import STORE_COMPACTED
 from forensics.config.wording import counted_column
+from forensics.provenance.reading import CallAccount
 from forensics.provenance.tables import blocks, departures, held_blocks, items_of, turn_calls
 from forensics.provenance.window_fit import FEWEST_AGREEING, SUMMARY_CHARS
 
@@ -169,6 +169,12 @@ def _described(calls: pl.DataFrame, direction: str, fault: pl.Expr) -> pl.DataFr
     )
 
 
+def _needs_its_past(account: CallAccount) -> str | None:
+    if account.shard.case.info.rebuilt and not account.call["earlier_rows"]:
+        return "in a log alone, a call that has lost its history looks like the start of a conversation"
+    return None
+
+
 SPLIT_BRAIN = call_check(
     kind="split_brain",
     title="Client and store disagree on the history",
@@ -176,6 +182,6 @@ SPLIT_BRAIN = call_check(
     meaning="A request carries a conversation that the store does not hold, or none of one that it does.",
     cure="Keep history in one external store, give each session an epoch, and clear the client when that changes.",
     reads=lambda rules: (request_settings(rules), rules.profile_applies, rules.profile.history),
-    blind=always_sees,
+    blind=_needs_its_past,
     at_calls=_find,
 )

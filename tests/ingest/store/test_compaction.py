@@ -52,8 +52,9 @@ def test_neither_the_order_nor_the_summary_is_a_turn(tmp_path, start, prompt, fi
     assert (conversations(loaded), purposes(loaded)) == ([texts("ann")], {"r3": "summary"})
 
 
-def test_a_compaction_raises_no_alarm(tmp_path):
-    start = [parts(SUMMARY, "Is it going to rain tonight?")]
+@pytest.mark.parametrize("asked", ["Is it going to rain tonight?", ASKED])
+def test_a_compaction_raises_no_alarm(tmp_path, asked):
+    start = [parts(SUMMARY, asked)]
     load_log(tmp_path, [*chat("ann", 2), call([*ROWS[:4], said("user", ORDER)], OUTPUT), *going_on(start)])
     with forensics.load(next(tmp_path.rglob("requests.jsonl"))) as case:
         assert set(forensics.Analysis(case).findings()["severity"]) <= {"low"}

@@ -1,5 +1,7 @@
 """Derived results, kept as Parquet files that can be deleted at any time."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os
@@ -9,19 +11,22 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Lock
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-import polars as pl
 from pydantic_core import to_jsonable_python
 
 from forensics.config.progress import report_progress
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # Small enough that reading one user's rows touches little else.
 ROW_GROUP_ROWS = 65_536
 _ABANDONED_S = 3600
 _PATIENCE_S = 3
 
-Build = Callable[[], Iterable[pl.DataFrame]]
+Build = Callable[[], Iterable["pl.DataFrame"]]
 
 
 class Cache:
@@ -49,6 +54,8 @@ class Cache:
 
     def read(self, path: Path, build: Build) -> pl.DataFrame:
         """As `built`, read whole. A file that has been damaged or deleted is built again."""
+        import polars as pl
+
         self.built(path, build)
         try:
             return pl.read_parquet(path, glob=False, hive_partitioning=False)

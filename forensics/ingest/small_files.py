@@ -63,12 +63,11 @@ class SmallFiles:
 def _joined(parts: list[RawTable]) -> RawTable:
     import pyarrow as pa
 
-    def shifted(batch: "pa.RecordBatch", offset: int) -> "pa.Table":
-        cells = {name: column for name, column in zip(batch.schema.names, batch.columns, strict=True) if name != ROW}
-        return pa.table(numbered_batch(cells, [offset + row for row in batch[ROW].to_pylist()]))
-
-    tables = [shifted(batch, index << PART_BITS) for index, part in enumerate(parts) for batch in part.batches]
-    rows = pa.concat_tables(tables, promote_options="permissive").combine_chunks().to_batches() if tables else []
+    rows = []
+    if batches := [(index << PART_BITS, batch) for index, part in enumerate(parts) for batch in part.batches]:
+        table = pa.concat_tables((pa.Table.from_batches([each]) for _, each in batches), promote_options="permissive")
+        numbers = numbered_batch({}, [offset + row for offset, batch in batches for row in batch[ROW].to_pylist()])
+        rows = table.drop_columns(ROW).append_column(ROW, numbers[ROW]).combine_chunks().to_batches()
     for part in parts:
         part.batches = ()
     return replace(

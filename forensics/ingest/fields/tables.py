@@ -108,7 +108,12 @@ def fixed_columns(
 
 def message_columns(columns: list[str], options: LoadOptions) -> dict[str, str]:
     """Field to column, by their names and --map alone."""
-    return guess_mapping("messages", columns, {}, fixed_columns("messages", columns, options, {}))
+    return dict(_message_columns(tuple(columns), tuple(fixed_columns("messages", columns, options, {}).items())))
+
+
+@lru_cache(maxsize=256)
+def _message_columns(columns: tuple[str, ...], fixed: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return guess_mapping("messages", list(columns), {}, dict(fixed))
 
 
 def list_columns(columns: list[str]) -> dict[str, str]:

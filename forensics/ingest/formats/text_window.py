@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-import chardet
-
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import report_progress
 from forensics.ingest.formats.limits import MAX_RECORD_BYTES
@@ -23,6 +21,7 @@ _CODE_PAGES = (
     *("mac-roman", "koi8-r", "cp874", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp932", "cp949", "gb18030", "big5", "euc-jp"),
 )
+_WIDE = re.compile(rb"[\0\xfe\xff]")  # UTF-16 and UTF-32 have these in their mark, and in any comma or line end
 _AS_UNICODE: dict[str, Any] = {"include_encodings": _UNICODE, "max_bytes": 256, "no_match_encoding": "utf-8"}
 _AS_ANY: dict[str, Any] = {"include_encodings": (*_UNICODE, *_CODE_PAGES), "max_bytes": _DETECTED_BYTES}
 
@@ -34,7 +33,7 @@ class TextFile:
         self.path, self.name = path, name
         with path.open("rb") as file:
             head = file.read(_DETECTED_BYTES)
-        found = encoding or chardet.detect(head, **(_AS_UNICODE if _is_mostly_utf8(head) else _AS_ANY))["encoding"]
+        found = encoding or _detected(head)
         try:
             self.encoding = codecs.lookup(found or UTF8).name
             self.encoding = UTF8 if self.encoding in ("ascii", "utf-8") else self.encoding
@@ -49,6 +48,15 @@ class TextFile:
         """Bytes that cannot be decoded are kept as surrogates, and cost only their row."""
         with self.path.open(encoding=self.encoding, errors="surrogateescape", newline=newline) as file:
             yield TextWindow(file, self.name, self.path.stat().st_size)
+
+
+def _detected(head: bytes) -> str | None:
+    is_unicode = _is_mostly_utf8(head)
+    if is_unicode and not _WIDE.search(head, 0, _AS_UNICODE["max_bytes"]):
+        return UTF8
+    import chardet
+
+    return chardet.detect(head, **(_AS_UNICODE if is_unicode else _AS_ANY))["encoding"]
 
 
 def _is_mostly_utf8(head: bytes) -> bool:

@@ -23,6 +23,8 @@ _HOLD_PARTS = ("content", "parts")
 _SECONDS_AND_NANOS = re.compile("_?nano(second)?s _?seconds")  # the keys of a time in Firestore and Protobuf
 _LIST_OF_PARTS = r'^\[\s*\{\s*"'
 
+_STARTS = {mark: pc.MatchSubstringOptions(mark) for mark in "{["}
+
 
 def with_dotted_columns(source: RawTable, context: LoadContext, *, is_json: bool) -> RawTable:
     table = replace(source, columns=[], scan=None)
@@ -121,7 +123,7 @@ class _Opener:
 
 
 def _any_starts(cells: pa.Array, mark: str) -> bool:
-    return bool(pc.starts_with(cells, mark).true_count)
+    return bool(pc.call_function("starts_with", [cells], _STARTS[mark]).true_count)
 
 
 def _last_key(path: str) -> str:

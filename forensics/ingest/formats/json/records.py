@@ -1,7 +1,9 @@
 """JSON objects as rows of text, a column for each key. DuckDB parses them, unless they are few or it cannot."""
 
 import json
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 import polars as pl
 import pyarrow as pa
@@ -60,9 +62,14 @@ def _few_objects(chunk: list[str], table: RawTable) -> pa.RecordBatch | None:
 
 
 def _texts(values: list[object]) -> pa.Array:
-    """Through Polars, since Arrow's own constructor would import pandas."""
-    cells = [value if value is None or isinstance(value, str) else to_json(value).decode() for value in values]
-    return pl.Series(cells, dtype=pl.String).to_arrow()
+    """From buffers, since Arrow's own constructor would import pandas."""
+    cells = [value.encode() if isinstance(value, str) else b"" if value is None else to_json(value) for value in values]
+    valid = None
+    if None in values:
+        bits = sum(1 << row for row, value in enumerate(values) if value is not None)
+        valid = pa.py_buffer(bits.to_bytes(len(values) // 8 + 1, "little"))
+    ends = array("i", accumulate(map(len, cells), initial=0))
+    return pa.Array.from_buffers(pa.string(), len(cells), [valid, pa.py_buffer(ends), pa.py_buffer(b"".join(cells))])
 
 
 def _distinct(pairs: list[tuple[str, object]]) -> dict[str, object]:

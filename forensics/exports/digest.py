@@ -13,6 +13,7 @@ from forensics.diagnosis.problems import Problem, Problems
 from forensics.exports.header import settings_in_words
 from forensics.exports.problems import problem_record, redacted
 from forensics.exports.redaction import Redaction
+from forensics.exports.tables import json_rows
 from forensics.replay.stored import stored_replays
 from forensics.review.extent import with_extent
 from forensics.review.findings import PUBLIC_COLUMNS, FindingSet
@@ -43,10 +44,14 @@ class Digest:
         """Every finding, worst first."""
         return map(self.shown, self.findings.batches([*self._columns, *more_columns]))
 
-    def batches_with_extent(self) -> Iterator[pl.DataFrame]:
+    def as_json(self) -> Iterator[pl.Series]:
         """With `last_at` and `occurrences`, by which a later scan knows the turns that were already at fault."""
-        for batch in self.findings.batches([*self._columns, "key", "covers"]):
-            yield self.shown(with_extent(self.findings.case, self.findings.selection, batch).drop("key", "covers"))
+
+        def spelled(batch: pl.DataFrame) -> pl.Series:
+            whole = with_extent(self.findings.case, self.findings.selection, batch).drop("key", "covers")
+            return json_rows(self.shown(whole), nested="details")
+
+        return self.findings.texts([*self._columns, "key", "covers"], spelled)
 
     @property
     def _columns(self) -> list[str]:

@@ -15,7 +15,7 @@ from forensics.exports.baseline import Baseline
 from forensics.exports.digest import Digest
 from forensics.exports.header import header
 from forensics.exports.redaction import Redaction
-from forensics.exports.tables import write_csv, write_json_list, write_parquet
+from forensics.exports.tables import write_csv, write_json_rows, write_parquet
 from forensics.provenance.tables import unchecked_warning
 from forensics.review.findings import FindingSet
 from forensics.text.embedding import semantic_warnings
@@ -45,7 +45,7 @@ class Exporter(Study):
     def write(self, digest: Digest, format: Format, out: IO[bytes]) -> None:
         """The same case, settings and verdicts give the same bytes."""
         if format == "json":
-            write_json_list(_head(digest), "findings", digest.batches_with_extent(), out, nested="details")
+            write_json_rows(_head(digest), "findings", digest.as_json(), out)
         elif format == "csv":
             write_csv(_with_settings(digest), out)
         elif format == "parquet":

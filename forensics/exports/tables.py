@@ -36,19 +36,23 @@ def json_text(document: object) -> str:
     return json.dumps(document, default=plain, indent=2, allow_nan=False) + "\n"
 
 
-def write_json_list(
-    head: Mapping[str, object], name: str, batches: Iterable[pl.DataFrame], out: IO[bytes], nested: str | None = None
-) -> None:
-    """The object `head`, and in it under `name` a list of any length, an item to a line.
-
-    The column `nested` holds JSON text, which is written as the value that it spells.
-    """
+def json_rows(frame: pl.DataFrame, nested: str | None = None) -> pl.Series:
+    """Each row as an object. The column `nested` holds JSON text, which is written as the value that it spells."""
     item = pl.struct(pl.exclude(nested) if nested else pl.all()).struct.json_encode()
     if nested:
         value = pl.col(nested).fill_null("null")
         item = pl.concat_str(item.str.strip_suffix("}"), pl.lit(f',"{nested}":'), value, pl.lit("}"))
-    lines = item.str.join(",\n    ").cast(pl.Binary)
-    _write_list(head, name, (with_iso_times(batch).select(lines).item() for batch in batches if batch.height), out)
+    return with_iso_times(frame).select(item).to_series()
+
+
+def write_json_list(head: Mapping[str, object], name: str, batches: Iterable[pl.DataFrame], out: IO[bytes]) -> None:
+    """The object `head`, and in it under `name` a list of any length, an item to a line."""
+    write_json_rows(head, name, map(json_rows, batches), out)
+
+
+def write_json_rows(head: Mapping[str, object], name: str, batches: Iterable[pl.Series], out: IO[bytes]) -> None:
+    """As write_json_list, for what json_rows gave."""
+    _write_list(head, name, (rows.str.join(",\n    ").cast(pl.Binary).item() for rows in batches if len(rows)), out)
 
 
 def write_json_items(head: Mapping[str, object], name: str, items: Iterable[object], out: IO[bytes]) -> None:

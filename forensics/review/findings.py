@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from forensics.case.case import Case
 from forensics.case.database import sql_files
 from forensics.case.schema import REVIEW_FILE
+from forensics.case.scratch import Scratch
 from forensics.checks.check import NOTHING_FOUND
 from forensics.checks.citations import cite
 from forensics.checks.registry import all_checks
@@ -29,6 +31,8 @@ PUBLIC_COLUMNS = (
 EXCERPT_CHARS = 300
 
 _KEPT_RESULTS = 500
+_BATCH_ROWS = 25_000
+_WORST_FIRST_BY = 'grade, severity, kind, count, "at", id'  # the columns that _worst_first reads
 _NO_VERDICTS = pl.DataFrame(schema={"id": pl.String, "entry": pl.Int64, "verdict": pl.String, "note": pl.String})
 
 
@@ -87,10 +91,29 @@ class FindingSet:
         texts = f"JOIN (SELECT key, left(content, {EXCERPT_CHARS}) AS excerpt FROM messages) USING (key)"
         select = f"SELECT {names} FROM findings {texts if 'excerpt' in columns else ''}"
         sql, inputs = self._sql(f"{select} ORDER BY {_worst_first()}")
-        batches = self.case.db.batches(sql, 100_000, **inputs)
+        batches = self.case.db.batches(sql, _BATCH_ROWS, **inputs)
         first = next(batches, None)
         yield self.query(f"{select} LIMIT 0") if first is None else first
         yield from batches
+
+    def texts(self, columns: Collection[str], spell: Callable[[pl.DataFrame], pl.Series]) -> Iterator[pl.Series]:
+        """What `spell` makes of each finding, worst first, in bounded memory.
+
+        It is given them as they are stored, so that what it looks up for a batch lies together. Only texts are sorted.
+        """
+        names = ", ".join(f'"{name}"' for name in columns)
+        sql, inputs = self._sql(f"SELECT {names}, struct_pack({_WORST_FIRST_BY}) AS place FROM findings")
+        scratch, files = Scratch(), list[Path]()
+        try:
+            for batch in self.case.db.batches(sql, _BATCH_ROWS, **inputs):
+                files.append(scratch.path / f"{len(files)}.parquet")
+                spelled = batch["place"].struct.unnest().with_columns(text=spell(batch.drop("place")))
+                spelled.write_parquet(files[-1], compression="lz4", statistics=False)
+            if files:
+                in_order = f"SELECT text FROM {sql_files(files)} ORDER BY {_worst_first()}"
+                yield from (batch.to_series() for batch in self.case.db.batches(in_order, _BATCH_ROWS))
+        finally:
+            scratch.remove()
 
     def get(self, finding_id: str) -> dict[str, Any] | None:
         rows = self.including_dismissed().where(id=[finding_id]).frame(1)

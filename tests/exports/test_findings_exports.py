@@ -205,3 +205,13 @@ def test_pseudonyms_are_stable_and_depend_on_a_private_key(make_case, tmp_path, 
     monkeypatch.setenv("FORENSICS_REDACT_KEY", "short")
     with pytest.raises(forensics.ForensicsError, match="short enough to guess"):
         first_finding(case)
+
+
+def test_json_is_the_same_and_worst_first_in_batches_of_any_size(monkeypatch):
+    with forensics.load(sample_folder("whitaker")) as case:
+        analysis = Analysis(case)
+        whole = exported(analysis, "json")
+        monkeypatch.setattr("forensics.review.findings._BATCH_ROWS", 7)
+        assert exported(analysis, "json") == whole
+        ids = [finding["id"] for finding in json.loads(whole)["findings"]]
+        assert len(ids) > 7 and ids == analysis.findings()["id"].to_list()

@@ -59,6 +59,7 @@ class Case:
 
     def _open(self) -> CaseInfo:
         self.db = Database(self._scratch.path / "spill", self.memory_limit)
+        self.db.leave_room()
         try:
             self.db.attach(self.evidence_file, "READ_ONLY")
             [(found, info)] = self.db.rows("SELECT format, info FROM about")

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 DEFAULT_MEMORY_LIMIT = "2GB"
+_SHARE_LEFT, _MOST_ROOM_BYTES = 0.4, 400_000_000
+_LIMIT_BYTES = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
 
 _log = logging.getLogger(__name__)
 
@@ -79,11 +81,18 @@ class Database:
         self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
         try:
             self._connection.execute(f"SET memory_limit = {sql_text(memory_limit or DEFAULT_MEMORY_LIMIT)}")
+            [(self._limit_bytes,)] = self._connection.execute(_LIMIT_BYTES).fetchall()
         except duckdb.Error:
             raise ForensicsError(f"{memory_limit!r} is not a memory limit. Write it like 1GB or 500MB.") from None
 
     def memory_limit_bytes(self) -> int:
-        return int(self.value("SELECT parse_formatted_bytes(current_setting('memory_limit'))"))
+        """As it was given, with whatever `leave_room` took."""
+        return int(self._limit_bytes)
+
+    def leave_room(self) -> None:
+        """For frames outside DuckDB, which would otherwise fill the whole limit with the blocks that it has read."""
+        room = min(_MOST_ROOM_BYTES, int(self._limit_bytes * _SHARE_LEFT))
+        self._connection.execute(f"SET memory_limit = '{self._limit_bytes - room} bytes'")
 
     def attach(self, path: Path, options: str) -> None:
         """Make a file's tables the default ones. Unlike connect(), ATTACH sees a replaced file at once."""

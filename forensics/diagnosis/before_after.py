@@ -97,8 +97,8 @@ class BeforeAfter:
     def at(self, moment: datetime, spell: Callable[[datetime], str] = in_utc) -> ProblemComparison:
         self.problems.findings.case.require_times()
         moment = naive_utc(moment)
-        sides = f"(SELECT turn, created_at >= $moment AS is_after FROM {self.problems.reach.turns})"
-        compared = self._compared(sides, f"until {spell(moment)}", f"from {spell(moment)}", moment=moment)
+        words = f"until {spell(moment)}", f"from {spell(moment)}"
+        compared = self._compared("created_at >= $moment", "", *words, moment=moment)
         return replace(compared, moment=moment)
 
     def by(self, column: str, before: str | None = None, after: str | None = None) -> ProblemComparison:
@@ -112,34 +112,36 @@ class BeforeAfter:
         if before is None or after is None or before == after:
             raise ForensicsError(f"Comparing needs two different values. {column} has: {', '.join(values) or 'none'}.")
         both = [before, after]
-        sides = f"(SELECT turn, value = $after AS is_after FROM {self.columns.values(column)} WHERE value IN $both)"
-        return self._compared(sides, *(f"with {column} {value}" for value in both), after=after, both=both)
+        valued = f"JOIN {self.columns.values(column)} USING (turn) WHERE value IN $both"
+        was, now = (f"with {column} {value}" for value in both)
+        return self._compared("value = $after", valued, was, now, after=after, both=both)
 
-    def _compared(self, sides: str, was: str, now: str, /, **inputs: object) -> ProblemComparison:
-        reach, query = self.problems.reach, self.problems.findings.query
+    def _compared(self, is_after: str, joined: str, was: str, now: str, /, **inputs: object) -> ProblemComparison:
+        """`is_after` is SQL over a table of turns and what `joined` adds to it."""
+        reach, query = self.problems.reach, self.problems.findings.kept
         compared = [problem for problem in self.problems.undated if problem.is_itemised]
-        tests = "".join(
-            f', count(*) FILTER ({reach.visible(problem.id, problem.kind)}) AS "{number}"'
-            for number, problem in enumerate(compared)
-        )
+        tests = {problem.id: reach.visible(problem.id, problem.kind) for problem in compared}
+        distinct = sorted(set(tests.values()))  # most problems can be seen at the same turns
+        counts = "".join(f', count(*) FILTER ({test}) AS "{number}"' for number, test in enumerate(distinct))
         visible = query(
-            f"""SELECT person, is_after, count(*) AS turns{tests}
-            FROM {reach.turns} JOIN {sides} USING (turn) GROUP BY ALL""",
+            f"""SELECT person, {is_after} AS is_after, count(*) AS turns{counts}
+            FROM {reach.turns} {joined} GROUP BY ALL""",
             **inputs,
         )
-        totals = [int(visible.filter(is_after=is_after)["turns"].sum()) for is_after in (False, True)]
+        totals = [int(visible.filter(is_after=side)["turns"].sum()) for side in (False, True)]
         for name, total in zip((was, now), totals, strict=True):
             if not total:
                 raise NoEvidenceError(f"There is no turn {name}, so nothing can be compared.")
         affected = query(
-            f"""SELECT problem, person, is_after, count(*) AS affected
-            FROM {reach.affected()} JOIN {sides} USING (turn) GROUP BY ALL""",
+            f"""SELECT problem, person, {is_after} AS is_after, count(*) AS affected
+            FROM {reach.affected()} {joined} GROUP BY ALL""",
             **inputs,
         )
         shifts = []
-        for number, problem in enumerate(compared):
+        for problem in compared:
             users = visible.join(affected.filter(problem=problem.id), on=["person", "is_after"], how="left")
-            users = users.select("is_after", found=pl.col("affected").fill_null(0), trials=str(number))
+            trials = str(distinct.index(tests[problem.id]))
+            users = users.select("is_after", found=pl.col("affected").fill_null(0), trials=trials)
             if users["found"].sum():
                 shifts.append(_shift(problem, users.with_columns(trials=pl.max_horizontal("found", "trials"))))
         shifts.sort(key=lambda shift: list(OUTCOMES).index(shift.outcome))

@@ -20,6 +20,8 @@ _UNSPACED_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}"
 
 # Enough of a message for first_word and whole_message.
 BEGINNING_SQL = f"left(content, {_LONGEST_CLOSER + 1})"
+# False only for a message that is too long for whole_message.
+MAY_CLOSE_SQL = f"strlen(content) <= {4 * _LONGEST_CLOSER}"
 
 
 def first_word(role: pl.Expr, text: pl.Expr) -> pl.Expr:

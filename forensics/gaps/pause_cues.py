@@ -3,10 +3,19 @@
 import polars as pl
 
 from forensics.case.case import Case
+from forensics.case.database import sql_text
 from forensics.case.shards import Shard
 from forensics.case.steps import Columns, case_step, step
 from forensics.config.durations import MINUTE, to_micros
-from forensics.gaps.edge_words import BEGINNING_SQL, TIMES_LIKELIER, VISIT_GAP_S, edge_words, first_word, whole_message
+from forensics.gaps.edge_words import (
+    BEGINNING_SQL,
+    MAY_CLOSE_SQL,
+    TIMES_LIKELIER,
+    VISIT_GAP_S,
+    edge_words,
+    first_word,
+    whole_message,
+)
 from forensics.timeline.sessions import starts_session
 
 # Shorter pauses are typing and thinking, and are not read.
@@ -31,9 +40,14 @@ PAUSE_COLUMNS: Columns = {"key": pl.Int64, "stream": pl.Int64, "created_at": pl.
 @step(version=1, reads=edge_words.key, columns={**PAUSE_COLUMNS, "cue": pl.String}, doing="Reading the pauses")
 def cues(shard: Shard, _: None) -> pl.DataFrame:
     words = edge_words(shard.case, None)
+    # Most logs have closers of one role, if any, and the other's messages need no reading.
+    closing = sorted({closer.partition(":")[0] for closer in words.filter(use="closer")["text"]})
+    may_close = f"{MAY_CLOSE_SQL} AND role IN ({', '.join(map(sql_text, closing))})" if closing else "false"
     rows = shard.messages(
-        f"""key, stream, created_at, pause_us, role::VARCHAR AS role, {BEGINNING_SQL} AS text,
-        role = 'assistant' AND (contains(content, '?') OR contains(content, '？') OR contains(content, '؟')) AS asks"""
+        f"""key, stream, created_at, pause_us, role::VARCHAR AS role,
+        CASE WHEN pause_us > {to_micros(SHORTEST_PAUSE_S)} OR {may_close} THEN {BEGINNING_SQL} END AS text,
+        CASE WHEN role <> 'assistant' THEN false WHEN contains(content, '?') THEN true
+            WHEN contains(content, '？') THEN true ELSE contains(content, '؟') END AS asks"""
     )
     role, text = pl.col("role"), pl.col("text")
     before, turn = pl.col("before_role"), pl.col("turn_role")
@@ -51,9 +65,7 @@ def cues(shard: Shard, _: None) -> pl.DataFrame:
         return found.is_in(words.filter(use=use)["text"].implode()).fill_null(False)
 
     def closes(role: pl.Expr, text: pl.Expr) -> pl.Expr:
-        """Most logs have closers of one role, if any, and the other's messages need no reading."""
-        roles = {closer.partition(":")[0] for closer in words.filter(use="closer")["text"]}
-        return is_a("closer", whole_message(role, pl.when(role.is_in(roles)).then(text)))
+        return is_a("closer", whole_message(role, pl.when(role.is_in(closing)).then(text)))
 
     cue = pl.coalesce(
         pl.when(test).then(pl.lit(name))

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from forensics.case.case import Case
 from forensics.case.cluster import Cluster, cluster_in_use
-from forensics.case.shards import Shard, shards_of
+from forensics.case.shards import Shard, samples_of, shards_of
 from forensics.config.errors import ForensicsError
 from forensics.config.progress import listening, report_progress
 from forensics.config.selection import EVERYTHING, Selection
@@ -106,17 +106,17 @@ def map_shards(
 def _on_workers(
     cluster: Cluster, step: str, work: Callable[[Shard], Result], shards: list[Shard], may_build: Path = Path()
 ) -> Generator[Result]:
-    """The first shard goes alone, and so meets most of what must be built before any can finish."""
+    """Each worker gets one shard, and the rest wait until the first has met what must be built before any can end."""
 
-    def submit(shard: Shard) -> Any:
-        cluster.require_paths([shard.case.evidence_file])
-        return cluster.submit(partial(_attempt, work, shard, may_build))
+    def submit(place: int) -> Any:
+        cluster.require_paths([shards[place].case.evidence_file])
+        return cluster.submit(partial(_attempt, work, shards[place], may_build))
 
-    futures: deque[Any] = deque(map(submit, shards[:1]))
+    at_first = range(min(len(shards), cluster.workers))
+    futures = {place: submit(place) for place in at_first}
     for done, shard in enumerate(shards):
-        result, build = cluster.result(futures.popleft(), step, done / len(shards))
-        built = Counter[bytes]()
-        while build:
+        outcome, built = partial(cluster.result, step=step, fraction=done / len(shards)), Counter[bytes]()
+        while build := outcome(futures[done])[1]:
             built[pickle.dumps(build)] += 1
             if max(built.values()) > _MOST_BUILDS:
                 raise ForensicsError(
@@ -124,9 +124,16 @@ def _on_workers(
                     "file shows on every machine at once, such as NFS mounted with lookupcache=positive."
                 )
             build(shard.case)
-            result, build = cluster.result(submit(shard), step, done / len(shards))
-        futures += map(submit, shards[1:] if done == 0 else ())
-        yield result
+            if done == 0 and built.total() == 1 and len(shards) > 1:
+                # Each such fact ends an attempt, so the rest are sought where an attempt costs little.
+                list(_on_workers(cluster, step, work, samples_of(shard), may_build))
+            beside = range(done, min(len(shards), done + len(at_first)))
+            futures |= {
+                place: submit(place) for place in beside if futures[place].done() and outcome(futures[place])[1]
+            }
+        if done == 0:
+            futures |= {place: submit(place) for place in range(len(at_first), len(shards))}
+        yield outcome(futures.pop(done))[0]
 
 
 def _attempt(work: Callable[[Shard], Result], shard: Shard, may_build: Path) -> tuple[Result | None, Any]:

@@ -16,6 +16,7 @@ from forensics.config.selection import EVERYTHING, Selection
 SHARD_ROWS = 250_000
 _BYTES_PER_ROW = 300
 _LEAST_SPLIT_ROWS = 60_000
+_SAMPLE_ROWS = 2000
 _DEFAULT_LIMIT_BYTES = 2 * 10**9
 _BATCH_BYTES, _BATCH_ROWS = 2**23, 64_000
 
@@ -99,6 +100,16 @@ def shard_of_stream(case: Case, stream: int) -> Shard:
 
 def shard_of_message(case: Case, key: int) -> Shard:
     return shard_of_stream(case, case.db.value("SELECT stream FROM messages WHERE key = $key", key=key))
+
+
+def samples_of(shard: Shard) -> list[Shard]:
+    """The largest of its people who is quick to analyse, if it has one."""
+    person = shard.case.db.value(
+        f"""SELECT person FROM streams WHERE {shard.covers("person")} GROUP BY person
+        HAVING sum(end_key - first_key + (end_byte - first_byte) // {_BYTES_PER_ROW}) <= {_SAMPLE_ROWS}
+        ORDER BY sum(end_key - first_key) DESC, person LIMIT 1"""
+    )
+    return _shards(shard.case, "person = $person", person=person)
 
 
 def _scale(case: Case) -> float:

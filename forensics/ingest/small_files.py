@@ -6,15 +6,11 @@ Agents write a file for each session, and checking a table costs much the same f
 import os
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from forensics.ingest.fields.names import TableName
 from forensics.ingest.fields.tables import likely_table, named_table
 from forensics.ingest.formats.raw_table import PART_BITS, ROW, RawTable, numbered_batch
 from forensics.ingest.options import Source
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 MANY_FILES = 20
 _TEXT_FILES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")

@@ -15,7 +15,7 @@ from forensics.case.shards import shard_of_stream, shards_of
 from forensics.case.steps import case_step, step
 from forensics.checks.registry import all_checks
 from forensics.checks.scan import _check_shard
-from tests.cases import chat
+from tests.cases import build_case, chat
 from tests.incident import re_answered
 
 COMPUTED = []
@@ -110,3 +110,16 @@ def test_a_case_that_just_fits_one_shard_gets_two(case, monkeypatch):
     assert len(shards_of(case)) == 1
     monkeypatch.setattr(shards, "_LEAST_SPLIT_ROWS", 1)
     assert [shard.keys for shard in shards_of(case)] == [range(2), range(2, 3)]
+
+
+def test_an_open_case_leaves_part_of_the_memory_limit_for_its_shards(tmp_path):
+    with forensics.open_case(build_case(tmp_path, ROWS).folder, memory_limit="1GB") as case:
+        held = case.db.value("SELECT parse_formatted_bytes(current_setting('memory_limit'))")
+        assert (case.db.memory_limit_bytes(), held) == pytest.approx((1e9, 6e8), rel=0.001)
+
+
+def test_a_shard_is_sampled_by_its_largest_small_person(tmp_path, monkeypatch):
+    [shard] = shards_of(build_case(tmp_path, ROWS))
+    for most, keys in ((2, [range(2)]), (1, [range(2, 3)]), (0, [])):
+        monkeypatch.setattr(shards, "_SAMPLE_ROWS", most)
+        assert [sample.keys for sample in shards.samples_of(shard)] == keys

@@ -43,11 +43,11 @@ def load_on_cluster(cluster: Cluster, sources: Sequence[Source], folder: Path, o
         build = partial(_build, cluster, partial(load_case, sources, folder, options))
         large = [each for each in files if not is_small(each[0])]
         # What is added to a case is read with that case's choices, which only the load itself knows.
-        if options.append or options.keep_tables:
+        if options.append or options.keep_tables or cluster.workers == 1:
             return build()
         read_ahead = partial(_read_files, cluster, options=options, shared=Path(shared))
         try:
-            if cluster.workers > 1 and sum(file.stat().st_size for file, *_ in large) >= SHARED_BYTES:
+            if sum(file.stat().st_size for file, *_ in large) >= SHARED_BYTES:
                 _require_plain_files([file for file, *_ in named], options)
                 hashing = {file: cluster.submit(partial(file_digest, file)) for file, *_ in large}
                 if parts := sort_on_workers(cluster, sources, options, Path(shared)):

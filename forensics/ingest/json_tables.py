@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from forensics.config.errors import ForensicsError
-from forensics.ingest.fields.tables import likely_table
+from forensics.ingest.fields.tables import holds_call, likely_table
 from forensics.ingest.formats.json.keyed import Keyed, keyed_messages
 from forensics.ingest.formats.json.outline import InnerList, Outline
 from forensics.ingest.formats.json.records import add_columns, object_batches
@@ -41,6 +41,8 @@ class JsonFile:
             outline = Outline(scanner, self._context.scratch)
             if scanner.peek():
                 return [whole]
+        if holds_call([*outline.keys, *(inner.name for inner in outline.lists)]):  # a log of one line
+            return [whole]
         if keyed := self._keyed(outline):
             table = self._table(chunked(keyed.rows, len), "message")
             if keyed.unread:

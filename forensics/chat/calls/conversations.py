@@ -9,7 +9,7 @@ from datetime import timedelta
 from itertools import islice, takewhile
 
 from forensics.chat.calls.compaction import Compactions
-from forensics.chat.calls.dialogue import Dialogue, Line, Logged, spoken_parts
+from forensics.chat.calls.dialogue import Dialogue, Line, Logged, follows_command, spoken_parts
 from forensics.chat.calls.side_calls import note_use, starts_sub_agent
 from forensics.chat.calls.turns import TELLING_CHARS, Call, Conversation, Scope, Turn
 
@@ -90,7 +90,7 @@ class Conversations:
         turn.has_own_history = bool(
             sent.request.provider_history or summed_up or any(map(_is_reply, sent.lines[:place]))
         )
-        turn.results = _results_before(question, history)
+        turn.results, turn.follows_command = _results_before(question, history), follows_command(question)
         self._place(turn, sent, history, scope, summed_up)
         self.turns.append(turn)
         for each in self._scopes_of(turn):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from forensics.chat.pasted import transcript
@@ -13,6 +14,9 @@ _NOTE = rf"<([a-z]+[-_][\w-]+)(?: [^<>\n]*)?>(?:{_PLAIN}(?:<\1>{_PLAIN}</\1>{_PL
 _NOTE_FIRST = re.compile(rf"\s*{_NOTE}[ \t]*(\n\s*|\Z)", re.S | re.I)
 _NOTE_START = re.compile(r"\n\s*(?=<[a-z]+[-_][\w-]+[ >])", re.I)
 _MOST_NOTES = 20
+_COMMAND = re.compile(r">/[\w:.-]+</")
+
+UNTIMED_YEAR = 900  # calls that have only their order are dated no later
 
 
 class Line(NamedTuple):
@@ -117,6 +121,14 @@ def spoken_parts(line: Line) -> list[str]:
     if not isinstance(line, _Composed):
         return [line.text]
     return [own for part in line.parts if (own := _without_notes(part)).strip()]
+
+
+def follows_command(line: Line) -> bool:
+    """A note names a slash command, and text comes straight after. A local command has its output's note there."""
+    return any(
+        _COMMAND.search(note) and not _without_notes(note).strip() and _without_notes(text).strip()
+        for note, text in pairwise(parts_of(line))
+    )
 
 
 def _without_notes(text: str) -> str:

@@ -41,6 +41,7 @@ class Turn:
     history: tuple[int, list[Line]] = (0, [])  # how much was sent before it, and the end of that
     results: Sequence[Line] = ()  # of tools, with which that history ends
     has_own_history: bool = False  # as messages, or held by the provider
+    follows_command: bool = False
     inherited: list[Line] = field(default_factory=list)  # the history of a conversation's first logged call
     relayed: set[str] = field(default_factory=set)  # what agents told each other in the user's name
     delegated: dict[str, Call] = field(default_factory=dict)  # each sub-agent's task, and the call that set it

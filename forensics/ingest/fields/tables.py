@@ -12,7 +12,7 @@ from forensics.ingest.options import LoadOptions
 
 KIND_NAMES = {"kind", "list", "listname"}
 _SENT_BODY = re.compile(
-    r"(.*\.)?(req|request|request_?body|body|payload|params|kwargs)\.(messages|input|contents|prompt)", re.I
+    r"(.*\.)?(req|\w*request(_?body)?|body|payload|params|kwargs)\.(messages|input|contents|prompt)", re.I
 )
 _KINDS = {squashed(name) for pair in LEDGER_KIND_BY_NAME.items() for name in pair}
 _COMMON_WORDS = {"job", "jobs", "thread"}
@@ -38,6 +38,8 @@ def _likely_table(table: TableName, kind: str | None, listed: tuple[str, ...]) -
     has_prompt = "messages" in names or any(column.endswith(".messages") for column in columns)
     if has_prompt and "content" not in messages and names & {"messageid", "epoch", "requestid", "response"}:
         return "requests"
+    if holds_call(columns):
+        return "requests"
     if any(map(_SENT_BODY.fullmatch, columns)) and not missing_fields(
         "requests", guess_mapping("requests", columns, {}, {}), None
     ):
@@ -49,6 +51,12 @@ def _likely_table(table: TableName, kind: str | None, listed: tuple[str, ...]) -
     if names & KIND_NAMES and not missing_fields("ledger", guess_mapping("ledger", columns, {}, {}), None):
         return "ledger"
     return None
+
+
+def holds_call(columns: list[str]) -> bool:
+    """A body that was sent and one that came back, whatever a gateway calls the two sides."""
+    responses = tuple(f"{column}." for column in columns if squashed(column).endswith(("response", "responsebody")))
+    return bool(responses) and any(_SENT_BODY.fullmatch(each) and not each.startswith(responses) for each in columns)
 
 
 def named_table(name: str) -> TableName:

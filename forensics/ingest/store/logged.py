@@ -6,7 +6,7 @@ from typing import Any
 
 from forensics.case.database import Database
 from forensics.case.request_parsing import KnownItems, adopt_requests, parse_requests
-from forensics.chat.calls.dialogue import Dialogue, Line, Logged, line_of
+from forensics.chat.calls.dialogue import UNTIMED_YEAR, Dialogue, Line, Logged, line_of
 from forensics.chat.calls.placing import Placed, placed_calls
 from forensics.chat.calls.turns import Turn
 from forensics.chat.message import COMMENTARY, parse_message
@@ -17,7 +17,6 @@ from forensics.ingest.store.recorded import recorded_once
 from forensics.ingest.store.row_counts import RowCounts
 
 _IDENTIFYING = ("tenant_id", "user_id", "conversation_id", "created_at", "message_id", "epoch")
-UNTIMED_YEAR = 900
 _BATCH_REQUESTS = 10_000
 _ONE_TOKEN = r'max_?(completion_|output_?)?[tT]okens":"?[01]["},]'
 # A message that an app puts after whatever the user says, in the user's name.

@@ -11,10 +11,11 @@ import pyarrow as pa
 from forensics.case.database import Database
 from forensics.case.python_rows import arrow_table
 from forensics.case.schema import ROLE_TYPE
-from forensics.chat.calls.dialogue import Line, Logged
+from forensics.chat.calls.dialogue import UNTIMED_YEAR, Line, Logged
+from forensics.chat.calls.doubts import Doubt, Doubts, reasons_to_doubt
 from forensics.chat.calls.turns import Conversation, Turn
 from forensics.chat.values import as_text
-from forensics.ingest.store.logged import UNTIMED_YEAR, placed_by_owner
+from forensics.ingest.store.logged import placed_by_owner
 
 REBUILT_FIELDS = {"user_id", "tenant_id", "conversation_id", "tool_call_ids"}
 
@@ -65,6 +66,7 @@ def rebuild_messages(db: Database) -> list[str]:
     """Make `typed_messages`, and `served` with the stream and turn of each request. Returns what to tell the person."""
     messages: list[dict[str, Any]] = []
     served: list[dict[str, Any]] = []
+    doubts = Doubts()
     db.rows(_TWINS)
     distinct = "(FROM logged_requests ANTI JOIN twins USING (seq))"
     with db.cursor() as cursor:
@@ -79,8 +81,13 @@ def rebuild_messages(db: Database) -> list[str]:
         cursor.from_arrow(arrow_table([], _SERVED)).create("served")
         for turns, placed in placed_by_owner(db, distinct):
             conversations: dict[Conversation, list[Turn]] = defaultdict(list)
+            reasons = reasons_to_doubt(turns)
             for turn in turns:
                 conversations[turn.conversation].append(turn)
+                if reason := reasons.get(turn):
+                    doubts.add(Doubt(reason, _turn_id(turn), turn.question))
+                else:
+                    doubts.compare(turn.request.user_id, _turn_id(turn), turn.question)
             starts: Counter[str] = Counter()
             owners = {conversation: _owner(own[0], starts) for conversation, own in conversations.items()}
             messages += (owners[each] | row for each, own in conversations.items() for row in _rows(own))
@@ -101,7 +108,7 @@ def rebuild_messages(db: Database) -> list[str]:
             NULL::VARCHAR AS parent_id
         FROM rebuilt"""
     )
-    return _notes(db)
+    return _notes(db) + doubts.notes()
 
 
 def _owner(first: Turn, starts: Counter[str]) -> dict[str, str | None]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from forensics.chat.calls.doubts import Doubt
 from forensics.chat.message import Message
 from forensics.ingest.products.framework.rows import Row, folded
 
@@ -84,7 +85,7 @@ class Rejection(NamedTuple):
     reason: str
 
 
-Result = MessageRow | RequestRow | Caveat | Rejection
+Result = MessageRow | RequestRow | Caveat | Doubt | Rejection
 Part = TypeVar("Part", bound=tuple[Any, ...])
 
 

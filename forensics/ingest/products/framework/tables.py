@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from forensics.case.database import Database
+from forensics.chat.calls.doubts import Doubt, Doubts
 from forensics.chat.values import as_text
 from forensics.config.errors import ForensicsError
 from forensics.ingest.fields.names import FIELDS, squashed
@@ -65,6 +66,7 @@ class _Run:
         self._rows_read = self.off_branch = 0
         self._first_time: str | None = None
         self._ratings: dict[str | None, Rating] = {}
+        self._doubts = Doubts()
         self.requests = Spool(db)
 
     def messages(self, table: RawTable) -> Iterator[tuple[int, Record]]:
@@ -78,6 +80,8 @@ class _Run:
                 yield message.row, _record(message._replace(rating=rated.rating, rating_comment=rated.comment))
             else:
                 yield message.row, _record(message)
+        for note in self._doubts.notes():
+            self._warn(note)
         table.skipped = self._source.skipped + self._rows_read - rows_used + skipped_inside
         expected = [f"column {column} holds bytes" for column in self._product.binary_columns]
         table.warnings[:] = [warning for warning in table.warnings if not any(text in warning for text in expected)]
@@ -146,6 +150,8 @@ class _Run:
                 self._source.reject(result.row, result.reason, "")
             elif isinstance(result, Caveat):
                 self._warn(result.text)
+            elif isinstance(result, Doubt):
+                self._doubts.add(result)
             elif result.message_id in inactive:
                 # Its history is on a branch too, and would look like history that the store has lost.
                 self.off_branch += 1

@@ -3,10 +3,12 @@
 Where the app has no span of its own, the calls are read as those of a request log are.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from forensics.chat.calls.dialogue import Dialogue, Line, Logged, line_of
+from forensics.chat.calls.doubts import IN_ONE_TRACE, MACHINE_TIME, Doubt, reasons_to_doubt
 from forensics.chat.calls.placing import Placed, placed_calls
 from forensics.chat.calls.turns import Turn
 from forensics.chat.request_fields import previous_id
@@ -26,10 +28,6 @@ from forensics.ingest.products.framework.spans import (
 _FROM_CALLS = Caveat(
     "Some traces record no input of their own, so their turns are the last user message of a model call, "
     "which may include the app's template."
-)
-_SEVERAL_TURNS = Caveat(
-    "A trace with no input of its own gave several turns. If the app writes orders or a sub-agent's task in the user's "
-    "name, they are among them. Record the user's message as the input of the trace's outermost span."
 )
 _UNREADABLE = Caveat("Some traces hold no user message that could be recognised, and were skipped.")
 _CUT = Caveat(
@@ -64,6 +62,7 @@ def _settle_steps(tree: Tree, steps: list[Span]) -> Iterator[Result]:
             turns.append([step])
     left = {call.id: call for call in tree.calls()}
     names: list[str] = []
+    free_at = None  # when a person could first have answered the turn before
     for first, *rest in turns:
         last = [first, *rest][-1]
         # Named after the trace, so that exports of it that begin at different spans agree.
@@ -72,6 +71,9 @@ def _settle_steps(tree: Tree, steps: list[Span]) -> Iterator[Result]:
         own = [call for call in calls if not call.is_in_tool]
         answer = answer_of(last) or (answer_of(own[-1]) if own else None)
         end = last._replace(end=last.end or tree.end(last))
+        if free_at and start_of(first) <= free_at:
+            yield Doubt(IN_ONE_TRACE, f"{names[-1]}:q", question_of(first)[0])
+        free_at = (epoch_seconds(end.end) or start_of(last)) + MACHINE_TIME.total_seconds()
         yield from _exchange(names[-1], first, question_of(first)[0], end, answer, first.trace)
         for call in calls:
             yield from requests_of(call, f"{names[-1]}:q")
@@ -104,15 +106,16 @@ def _settle_calls(calls: list[Span]) -> Iterator[Result]:
     lasts = {head: turn for turn, head in heads.items()}
     names: dict[Turn, str] = {}
     traces: set[str] = set()
+    reasons, per_trace = reasons_to_doubt(turns), Counter(calls[turn.request.seq].trace for turn in lasts)
     for turn, last_turn in lasts.items():
         first, last = calls[turn.request.seq], calls[last_turn.own_calls[-1].request.seq]
         names[turn] = first.id if first.trace in traces else first.trace
-        if first.trace in traces:
-            yield _SEVERAL_TURNS
         traces.add(first.trace)
         if is_unknown := turn.question.startswith(_UNKNOWN):
             yield _CUT
         question = "" if is_unknown else turn.question
+        if reason := IN_ONE_TRACE if per_trace[first.trace] > 1 else reasons.get(turn):
+            yield Doubt(reason, f"{names[turn]}:q", question)
         yield from _exchange(names[turn], first, question, last, answer_of(last), _first_trace(turn, calls))
     for each in sorted(placed, key=lambda each: each.call.request.seq):
         if each.turn:

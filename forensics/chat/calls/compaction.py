@@ -48,9 +48,9 @@ class Compactions:
 
     def _find(self, sent: Dialogue, new: list[Line], scope: Scope) -> tuple[Turn, Turn] | None:
         """What seemed a turn and was the order to sum up, and the turn before it."""
-        for order in islice(reversed(scope.recent), _NEAREST):
+        for order in islice(reversed(scope.with_history), _NEAREST):
             output, host = order.latest.answer, order.before
-            if not host or order.is_carried or not order.has_own_history or len(output) < _SHORTEST_SUMMARY:
+            if not host or order.is_carried or order.purpose or len(output) < _SHORTEST_SUMMARY:
                 continue
             if any(line.text in (order.question, output) and line not in new for line in reversed(sent.lines)):
                 continue
@@ -115,6 +115,7 @@ def _opened(order: Turn) -> Turn | None:
 
 def _set_apart(order: Turn, host: Turn, scope: Scope) -> Turn:
     order.host, order.purpose, order.reply_used, order.replaces_history = host, "summary", "whole", True
-    scope.recent.remove(order)
+    if order in scope.recent:
+        scope.recent.remove(order)
     order.conversation.turns.remove(order)
     return host

@@ -95,6 +95,8 @@ class Conversations:
         self.turns.append(turn)
         for each in self._scopes_of(turn):
             each.recent.append(turn)
+            if turn.has_own_history:
+                each.with_history.append(turn)
             for text in {turn.question, question.text}:
                 each.by_question[text].append(turn)
         return turn

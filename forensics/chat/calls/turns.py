@@ -109,6 +109,7 @@ class Scope:
 
     def __init__(self) -> None:
         self.recent: deque[Turn] = deque(maxlen=MOST_COMPARED)
+        self.with_history: deque[Turn] = deque(maxlen=MOST_COMPARED)  # which no run of side calls pushes out
         self.by_question: dict[str, list[Turn]] = defaultdict(list)
         self.by_reply: dict[str, list[Turn]] = defaultdict(list)
         self.by_id: dict[str | None, Turn] = {}  # of a response, a call, a tool call or the log's message

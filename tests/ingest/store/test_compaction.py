@@ -102,3 +102,16 @@ def test_a_reply_that_a_person_quotes_stays_a_reply(tmp_path, history):
     ]
     loaded = load_log(tmp_path, calls)
     assert sorted(loaded.messages("content")) == sorted([*texts("ann", 2), ORDER, OUTPUT, quoting, "Voilà."])
+
+
+@pytest.mark.parametrize("count", [10, 60])
+def test_side_calls_between_the_order_and_its_summary_do_not_hide_it(tmp_path, count):
+    typed = [
+        call([said("user", ASKED[: 12 + at % 30] + " " * at)], "Sailing", prompt="Say one verb.") for at in range(count)
+    ]
+    order = call([*ROWS[:4], said("user", ORDER)], OUTPUT)
+    calls = [*chat("ann", 2), order, *typed, *going_on([parts(SUMMARY, ASKED)])]
+    timed = [each | {"created_at": f"2026-07-14T09:00:{at / 10:04.1f}Z"} for at, each in enumerate(calls)]
+    loaded = load_log(tmp_path, timed)
+    assert texts("ann") in conversations(loaded)
+    assert purposes(loaded)["r3"] == "summary"

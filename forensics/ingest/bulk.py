@@ -1,18 +1,20 @@
 """The statements of a load that pass over every row: with progress, and within the memory limit."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import duckdb
 
 from forensics.case.database import Database, logged_sql, sql_text
 from forensics.config.progress import report_progress
+from forensics.ingest.formats.raw_table import ScanPieces
 
 # Below this, handing rows from one thread to another costs more than it gains.
 RELAY_BYTES = 2**24
 _ROW_GROUP, _VECTOR = 122_880, 2048  # DuckDB's
 _BATCH_BYTES = 24 * 2**20
+_PIECE_BYTES = 2**27
 _ON_DISK = "on_disk"
 # Sorting takes about twice the room of its input.
 _SHARE_OF_MEMORY = 0.35
@@ -23,7 +25,15 @@ _WITH_PROGRESS = "SET enable_progress_bar = true; SET enable_progress_bar_print 
 
 
 def copy_scan(
-    db: Database, scan: str, name: str, text_bytes: int, row_bytes: int, step: str, *, is_serial: bool
+    db: Database,
+    scan: str,
+    name: str,
+    text_bytes: int,
+    row_bytes: int,
+    step: str,
+    *,
+    is_serial: bool,
+    pieces: ScanPieces | None = None,
 ) -> str:
     """Copy a scan into a new table, and return the table's name.
 
@@ -40,9 +50,11 @@ def copy_scan(
         # Blocks now come and go all the time, and reusing their memory is far cheaper than asking the system anew.
         db.rows(f"SET block_allocator_memory = '{int(db.memory_limit_bytes() * _SHARE_POOLED)} bytes'")
         name = f"{_ON_DISK}.{name}"
+    else:
+        pieces = None
     db.rows("SET force_compression = 'uncompressed'")
     try:
-        if not (is_serial and text_bytes > RELAY_BYTES and _relay(db, scan, name, rows, step)):
+        if not (is_serial and text_bytes > RELAY_BYTES and _relay(db, scan, name, rows, step, pieces)):
             _run_long(db, f"CREATE TABLE {name} AS {scan}", step)
         if name.startswith(_ON_DISK):
             db.rows(f"CHECKPOINT {_ON_DISK}")
@@ -89,16 +101,32 @@ def _run_long(db: Database, sql: str, step: str, part: int = 0, parts: int = 1) 
         _watch(cursor, sql, step, lambda: (part + max(cursor.query_progress(), 0) / 100) / parts)
 
 
-def _relay(db: Database, scan: str, name: str, rows: int, step: str) -> bool:
+def _relay(db: Database, scan: str, name: str, rows: int, step: str, pieces: ScanPieces | None) -> bool:
     """A serial scan would also store its rows in one thread. Passed on as Arrow batches, they are stored by all.
 
     False if the batches did not fit in memory, as when a file's later rows are far longer than its first.
     """
+    import pyarrow as pa
+
+    done = 0.0
+
+    def batches(scans: Iterator[tuple[str, float]]) -> Iterator[pa.RecordBatch]:
+        nonlocal done
+        for piece, before in scans:
+            done = before
+            yield from reader.sql(piece).to_arrow_reader(rows)
+
     with db.cursor() as reader, db.cursor() as writer:
         reader.execute(_WITH_PROGRESS)
         try:
-            writer.register("relayed", reader.sql(scan).to_arrow_reader(rows))
-            _watch(writer, f"CREATE TABLE {name} AS FROM relayed", step, lambda: reader.query_progress() / 100)
+            if pieces:
+                schema = reader.sql(f"FROM ({scan}) LIMIT 0").to_arrow_table().schema
+                scans = pieces(db.scratch.with_suffix(".piece"), min(_PIECE_BYTES, db.memory_limit_bytes() // 8))
+                writer.register("relayed", pa.RecordBatchReader.from_batches(schema, batches(scans)))
+            else:
+                writer.register("relayed", reader.sql(scan).to_arrow_reader(rows))
+            sql = f"CREATE TABLE {name} AS FROM relayed"
+            _watch(writer, sql, step, lambda: done if pieces else reader.query_progress() / 100)
         except duckdb.Error as error:
             # The reader's errors come through Arrow, which keeps only their text.
             if "Out of Memory Error" not in str(error).partition("\n")[0]:

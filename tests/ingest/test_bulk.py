@@ -10,6 +10,7 @@ from forensics.config.progress import listening
 from forensics.ingest import bulk
 from forensics.ingest.columns import staging
 from forensics.ingest.formats import raw_table
+from forensics.ingest.formats.csv import reader
 from tests.cases import chat, write_rows
 
 
@@ -105,3 +106,20 @@ def test_batches_that_do_not_fit_in_memory_are_not_a_reason_to_read_row_by_row(t
     monkeypatch.setattr(bulk, "_watch", short_of_memory)
     monkeypatch.delattr(staging, "_stage_batches")
     assert forensics.load(export).info.message_count == 2
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("piece_bytes", [1, 97])
+def test_a_file_that_is_read_in_pieces_gives_every_row_whole(tmp_path, as_if_large, monkeypatch, line_end, piece_bytes):
+    chance, parts = random.Random(piece_bytes), ['"', '""', ",", "\n", "\nann,user,Hi\n", '",', ',"', " ", "é"]
+    texts = ["a" + "".join(chance.choices(parts, k=chance.randrange(9))) + chance.choice('z"') for _ in range(60)]
+    cells = ['"' + text.replace('"', '""') + '"' for text in texts]
+    texts[5] = cells[5] = 'a 5" disk'
+    lines = ["Exported today", "user_id,role,content", *(f"ann,user,{cell}" for cell in cells)]
+    (export := tmp_path / "messages.csv").write_bytes(line_end.join(lines).encode())
+    as_if_large()
+    monkeypatch.setattr(bulk, "_PIECE_BYTES", piece_bytes)
+    monkeypatch.delattr(staging, "_stage_batches")
+    with patch.object(reader, "_scan", wraps=reader._scan) as scan:
+        stored = forensics.load(export).db.rows("SELECT source_row, content FROM messages")
+    assert stored == list(enumerate(texts, 1)) and scan.call_count > 10

@@ -115,8 +115,8 @@ def stage(db: Database, raw: RawTable, name: str, limit: int | None = None) -> S
     if raw.scan:
         scan = f"FROM ({raw.scan}) {f'LIMIT {limit}' if limit else ''}"
         try:
-            size = 0 if limit else raw.scan_bytes
-            name = copy_scan(db, scan, name, size, raw.row_bytes, READING, is_serial=raw.is_scan_serial)
+            size, pieces = (0, None) if limit else (raw.scan_bytes, raw.scan_pieces)
+            name = copy_scan(db, scan, name, size, raw.row_bytes, READING, is_serial=raw.is_scan_serial, pieces=pieces)
         except (duckdb.Error, UnicodeError):
             raw.scan = None  # the batches say what is wrong with the file
             raw.note_slow_reading("it has a malformed row, or one of over 2 MB")

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Record = Mapping[str, str | None]
+# Given a free path and a size in bytes, a scan's rows as the scans of small copies, each with the share done before it.
+ScanPieces = Callable[[Path, int], Iterator[tuple[str, float]]]
 
 ROW = "__row"  # the column that holds a row's number in its source: from 1, and never falling
 PART_BITS = 32  # where files are joined, ROW has the place of a row's file above these
@@ -89,6 +91,7 @@ class RawTable:
     scan_bytes: int = 0  # about how much text it gives
     row_bytes: int = 0  # and how much in a row, if that is known
     is_scan_serial: bool = False
+    scan_pieces: ScanPieces | None = None
     row_word: str = "row"  # for places: "row 7", "line 7", "item 7"
     keeps_order: bool = False  # the app reads these rows in this order, so equal times are no fault
     row_offset: int = 0  # added to a row's number in a place, for the header and any title rows above

@@ -1,8 +1,8 @@
 """Whether a memory or a sentence of a summary is still true to its row."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,9 +13,9 @@ from forensics.text.matching import UNIQUE_BYTES, Stems, flat, likeness, stems
 from forensics.text.statements import (
     clauses_of,
     is_question,
+    is_relative_day,
     names,
     numbers,
-    refers_to_self,
     sentences_of,
     signals_change,
     statements,
@@ -26,7 +26,7 @@ from forensics.text.statements import (
 _LONGEST_FACT = 8
 # Of a block's other words, what its origin must have before a differing number or name is a change.
 _SAME_FACT = 0.6
-_MOST_COMPARED = 60
+_MOST_VERSIONS = 5
 _OPEN = re.compile(
     r"\b(pending|next steps?|to.?do|in progress|still|needs? to|not yet|outstanding|open|remain\w*)\b", re.I
 )
@@ -35,12 +35,6 @@ _DONE = re.compile(
 )
 
 
-_RELATIVE_DAY = re.compile(
-    r"\b(today|tonight|tomorrow|yesterday|(this|next|last) (week|morning|evening|night))\b", re.I
-)
-_DATED = re.compile(
-    r"\d{4}|\d\d?[-/.]\d\d?|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w* \d|\d (days|weeks) ago", re.I
-)
 _YEAR = re.compile(r"(?:(?<=\w{3} )|(?<=\d, ))20\d\d(?=[.,)]|$)|\b20\d\d(?=-\d\d-)")
 _WHETHER_FOLLOWED_OR_NOT = ("withdrawn", "forgotten", "fact_changed")
 
@@ -58,6 +52,7 @@ class Memories:
     def __init__(self, person: Person, origins: Origins) -> None:
         self._person, self._origins = person, origins
         self._faults: dict[Block, list[_Fault]] = {}
+        self._versions: dict[Stems, list[Block]] = defaultdict(list)  # memories, by all but their names and numbers
         self._edited = {row: by for each in person.conversations.values() for row, by in each.edited.items()}
 
     def judge(self, call: Call) -> None:
@@ -68,7 +63,9 @@ class Memories:
         for block in call.traced:
             if block not in self._faults:
                 self._faults[block] = list(self._faults_of(block))
-            for fault in (*self._faults[block], *self._replaced(block, call.traced), *_undated(block, call)):
+                self._note_versions(block)
+        for block in call.traced:
+            for fault in self._faults[block]:
                 if fault.since and not _is_by(fault.since, call):
                     continue
                 said = stems(reply) - stems(call.turn.text) if said is None else said
@@ -92,24 +89,12 @@ class Memories:
             yield _Fault("withdrawn", row, self._edited[row])
         if row.role == "assistant" and not is_reworded and len(_spoken(block).encode()) >= UNIQUE_BYTES:
             yield _Fault("own_reply", row)
-        if row.role == "assistant" and is_reworded and block.part == "memory" and block.score >= _SAME_FACT:
-            yield _Fault("own_idea", row, old=self._only_the_assistants(block), is_lead=True)
-        if row.role == "user" and is_reworded and block.part == "memory" and (name := _only_asked_about(block)):
-            yield _Fault("misattributed", row, old=name, is_lead=True)
         if is_reworded and (wrong := self._changed(block, row)):
             yield _Fault("fact_changed", row, old=wrong)
         if is_reworded and block.part == "summary" and (done := self._finished(block)):
             yield _Fault("finished", done, done, block.words)
         if row.role == "user" and not is_question(block.text):
             yield from self._retracted(block, row)
-
-    def _only_the_assistants(self, block: Block) -> Stems:
-        """Its words that the user never used, or a word that no reply has if they used most."""
-        said = self._origins.passages.find(
-            block.text, lambda row: row.role == "user" and not _is_later_than(row, block)
-        )
-        words = block.words.difference(*(each.match.shared for each in said))
-        return words if len(words) * 2 >= len(block.words) else frozenset([""])
 
     def _is_only_there(self, block: Block) -> bool:
         """It has something of a row that was edited away which the new version lacks."""
@@ -123,7 +108,7 @@ class Memories:
             return frozenset()
         origin = max(sentences_of(block.passage), key=lambda each: len(stems(each) & block.words))
         theirs = stems(origin)
-        if row.at and _RELATIVE_DAY.search(origin):  # it was turned into a date, and not the right one
+        if row.at and is_relative_day(origin):  # it was turned into a date, and not the right one
             years = {year for year in _YEAR.findall(block.text) if abs(int(year) - row.at.year) > 1}
             if invented := frozenset(years - stems(row.text)):
                 return invented
@@ -182,31 +167,27 @@ class Memories:
         shared = block.words & stems(" ".join(row.text for row in exchange))
         return turn is block.row or len(shared) >= max(2, _SAME_FACT * len(block.words))
 
-    def _replaced(self, block: Block, others: list[Block]) -> Iterator[_Fault]:
+    def _note_versions(self, block: Block) -> None:
         """Another memory says the same of another name or number, which the user gave later."""
-        origin = block.row
-        if not (origin and (block.is_listed or block.role == "tool") and len(others) <= _MOST_COMPARED):
+        subject = block.words - _values(block.words, block.text)
+        if not (block.row and subject and (block.is_listed or block.role == "tool")):
             return
-        for other in others:
-            old, new = block.words - other.words, other.words - block.words
-            if not (other.row and old and new and old != block.words):
-                continue
-            is_twin = likeness(block.words, other.words) >= _SAME_FACT
-            is_announced = (
-                len(block.words) <= _LONGEST_FACT and other.row.role == "user" and _is_later(other.row, origin)
-            )
-            if not (is_twin or is_announced):
-                continue
-            if not (old <= _values(block.words, block.text) and new <= _values(other.words, other.text)):
-                continue
-            if is_announced and signals_change(other.passage):
-                yield _Fault("superseded", other.row, other.row, old, new)
-            elif is_twin:
-                later = self._origins.passages.find(
-                    other.text, lambda row: row.role == "user" and _is_later(row, origin)
-                )
-                giving = (each.row for each in later[:5] if each.match.shared & new)
-                yield from (_Fault("superseded", row, row, old, new, is_lead=True) for row in giving)
+        for other in self._versions[subject][-_MOST_VERSIONS:]:
+            self._faults[block] += self._replaced(block, other)
+            self._faults[other] += self._replaced(other, block)
+        self._versions[subject].append(block)
+
+    def _replaced(self, block: Block, other: Block) -> Iterator[_Fault]:
+        old, new, origin = block.words - other.words, other.words - block.words, block.row
+        if not (old and new and origin and other.row):
+            return
+        is_short = len(block.words) <= _LONGEST_FACT
+        if is_short and other.row.role == "user" and _is_later(other.row, origin) and signals_change(other.passage):
+            yield _Fault("superseded", other.row, other.row, old, new)
+        elif likeness(block.words, other.words) >= _SAME_FACT:
+            later = self._origins.passages.find(other.text, lambda row: row.role == "user" and _is_later(row, origin))
+            giving = (each.row for each in later[:5] if each.match.shared & new)
+            yield from (_Fault("superseded", row, row, old, new, is_lead=True) for row in giving)
 
     @cached_property
     def _forgetting(self) -> list[tuple[Row, Row | None, Stems]]:
@@ -237,32 +218,8 @@ def _correction(block: Block, origin: Row, found: Found) -> _Fault | None:
     return None
 
 
-def _only_asked_about(block: Block) -> Stems:
-    """Names that a memory gives the user, and that its row only asks about."""
-    named = names(block.text) & stems(block.passage)
-    own = (each for each in sentences_of(block.passage) if not is_question(each) or refers_to_self(each))
-    is_about_user = not stems(block.text).isdisjoint(stems("user")) and not re.search(
-        "ask|interest|look|want", block.text
-    )
-    return named if is_about_user and not any(named & stems(each) for each in own) else frozenset()
-
-
-def _is_later_than(row: Row, block: Block) -> bool:
-    return bool(row.at and block.first.at and row.at >= block.first.at)
-
-
 def _values(words: Stems, text: str) -> Stems:
     return numbers(words) | names(text) & words
-
-
-def _undated(block: Block, call: Call) -> Iterator[_Fault]:
-    """A note that says "yesterday" of a day now past, and does not say when it was written."""
-    written = block.row and block.row.at
-    is_old = written and call.at and call.at - written > timedelta(days=1)
-    # A date that its row had too is part of what was said, and no note of when.
-    added = block.text.replace(_spoken(block), "") if block.is_quote and _spoken(block) in block.passage else block.text
-    if is_old and _RELATIVE_DAY.search(block.text) and not _DATED.search(f"{block.heading} {added}"):
-        yield _Fault("undated", block.row, old=block.words, is_lead=True)
 
 
 def _spoken(block: Block) -> str:

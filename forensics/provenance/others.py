@@ -13,7 +13,7 @@ from forensics.case.steps import Columns, case_step
 from forensics.provenance.account import VERSION, Given, calls, own_blocks
 from forensics.provenance.origins import FEWEST_OPENINGS, FIELD, LONGEST_RECALL
 from forensics.text.embedding import Model, open_model
-from forensics.text.matching import Stems, blended, flat_column, stems
+from forensics.text.matching import Stems, blended, flat_column, only, stems
 from forensics.text.sentences import sentences
 from forensics.text.statements import SIDES, is_question, refers_to_self, statements
 
@@ -42,7 +42,8 @@ _FOUND: Columns = {
 # Sent to many alike. With one user there is nothing to compare, but instructions are there from the start.
 _IS_COMMON = """people >= 3 OR standing >= 2 OR (role = 'system' AND NOT is_listed AND (
     people = 2 AND {everyone} = 2 OR {everyone} = 1 AND is_standing AND heading = ''))"""
-_SPREAD = """(SELECT * EXCLUDE (items), count(*) OVER alike AS people, count(source) OVER alike AS traced,
+_SPREAD = """(SELECT * EXCLUDE (items), count(*) OVER alike AS people,
+        count(coalesce(source, via)) OVER alike AS traced,
         count(*) FILTER (is_standing) OVER alike AS standing, min(first_sent) OVER alike AS first_anywhere
     FROM {blocks} WINDOW alike AS (PARTITION BY hash(text)))"""
 # A block is also another's if it goes back to a row of theirs, and to nothing of the person who got it later.
@@ -50,9 +51,10 @@ _CLAIMED = """
     WITH claimed AS MATERIALIZED (
         SELECT person, block, 'other_user' AS origin, c.* EXCLUDE (text) FROM {wanted} b JOIN (
             SELECT text, method, score, source, owner, quote FROM claims
-            UNION ALL SELECT text, method, score, source, person, NULL FROM {blocks}
-            WHERE traced = 1 AND people > 1 AND source IS NOT NULL AND first_sent = first_anywhere AND role <> 'tool'
-                AND (via IS NOT NULL OR (is_listed AND score >= 0.5)) AND len(string_split(text, ' ')) > 4
+            UNION ALL SELECT text, coalesce(method, 'contained'), score, source, person, NULL FROM {blocks}
+            WHERE traced = 1 AND people > 1 AND first_sent = first_anywhere AND role <> 'tool'
+                AND (via IS NOT NULL OR (source IS NOT NULL AND is_listed AND score >= 0.5))
+                AND len(string_split(text, ' ')) > 4
         ) c USING (text)
         WHERE c.owner <> person AND (c.method IN ('exact', 'contained', 'named') OR c.score >= b.score + {lead})
     ), own AS (
@@ -266,10 +268,10 @@ class _Statements:
         if model and scored:
             keys = [key for _, key, _, _ in scored]
             contents = dict(self._case.db.rows("SELECT key, content FROM messages WHERE key IN $keys", keys=keys))
-            vectors = model.embed([text, *(contents[key] for key in keys)])
+            vectors = model.embed([only(text, words), *(contents[key] for key in keys)])
             scored = sorted(
                 (
-                    (blended(each[0], float(cosine)), *each[1:])
+                    (max(each[0], blended(each[0], float(cosine))), *each[1:])
                     for each, cosine in zip(scored, vectors[1:] @ vectors[0], strict=True)
                 ),
                 reverse=True,

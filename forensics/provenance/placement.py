@@ -96,7 +96,8 @@ def _find_turn(call: Call, conversation: Conversation, spoken: list[int]) -> Non
             return
     last = items[asked[0]]
     if asked[0] == spoken[-1] and last.fingerprint not in conversation.forms:
-        if last.fingerprint in conversation.places:
+        is_summary = last.compacts or (names_a_summary(last.text[:60]) and not names_a_summary(turn.text))
+        if last.fingerprint in conversation.places or is_summary:
             return
         form = form_of(last.text, turn, is_expected=True)
         call.current, call.is_rewritten = Placed(asked[0], turn, form or "replaced"), form is None

@@ -13,7 +13,7 @@ from forensics.provenance.blocks import cut
 from forensics.provenance.inlined import LABEL
 from forensics.provenance.placement import template_of
 from forensics.provenance.records import ALTERED, Origin
-from forensics.provenance.tables import blocks, calls, held_blocks, items_of, turn_calls
+from forensics.provenance.tables import blocks, calls, held_blocks, items_of
 from forensics.text.matching import flat, words_with
 from forensics.timeline.lookup import rows_by_key
 
@@ -21,7 +21,7 @@ Fate = Literal["sent", "reworded", "altered", "trimmed", "missing"]
 Record = dict[str, Any]
 
 # Of the rows before a turn, so many are read.
-_MOST_ROWS, _MOST_CALLS = 20_000, 20
+_MOST_ROWS = 20_000
 _MISSING = ("missing", "behind_opening", "recent", "stripped", "handed_off")
 _SHORT_CHARS = 200
 # In words: with no row, and after a row's id.
@@ -163,22 +163,6 @@ class CallAccount:
         absent = [each["item"] for each in self.noted("result_left_out", "result_cleared") if each["item"] is not None]
         results = items_of(self.shard.case, self.rules, absent).to_dicts() if absent else []
         return found + [Evidence(text=_words(each), origin="tool", role="tool", fate="missing") for each in results]
-
-    @cached_property
-    def no_longer_sent(self) -> list[Evidence]:
-        """What came with the user's earlier messages, such as a file's text, and is not in this call."""
-        shard, rules = self.shard, self.rules
-        before = turn_calls(shard, rules).filter(pl.col("key") < self.call["key"], stream=self.call["stream"])
-        extra = blocks(shard, rules).filter(
-            pl.col("origin").is_null(), pl.col("part").is_null(), pl.col("score") < 1, role="user"
-        )
-        held = held_blocks(shard, rules, extra, before.tail(_MOST_CALLS)).unique(
-            "block", keep="first", maintain_order=True
-        )
-        texts = (
-            held.filter(~pl.col("text").is_in(list(self._blocks))).group_by("request", maintain_order=True).agg("text")
-        )
-        return [Evidence(text="\n".join(own), origin="unknown", role="user", fate="missing") for own in texts["text"]]
 
     def of_row(self, key: int) -> Evidence:
         """Any row of the case, and where the call holds it."""

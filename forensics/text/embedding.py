@@ -19,6 +19,8 @@ _POOLING = "1_Pooling/config.json"
 _MOST_TOKENS = 128
 _BATCH_SENTENCES = 64
 _PIECES_PER_WORD = 2
+# Each explanation looks a user's rows up again. So many vectors take 30 MB with the default model.
+_MOST_KEPT = 20_000
 
 
 class Model:
@@ -39,12 +41,22 @@ class Model:
         pooling = tokenizer.parent / _POOLING
         modes = json.loads(pooling.read_bytes()) if pooling.is_file() else {}
         self._uses_first_token = modes.get("pooling_mode") in ("cls", ["cls"]) or modes.get("pooling_mode_cls_token")
+        self._kept: dict[str, Array] = {}
         stat = weights.stat()
         self.identity = (str(weights.resolve()), stat.st_size, stat.st_mtime_ns, bool(self._uses_first_token))
         self.dimensions: int = self._batch([self._tokenizer.encode("A test.").ids]).shape[1]
 
     def embed(self, texts: list[str]) -> Array:
-        """A unit vector per text."""
+        """A unit vector per text. Those of recent texts are kept."""
+        if not 0 < len(texts) <= _MOST_KEPT:
+            return self._embedded(texts)
+        # Replaced and never emptied, since another thread may be reading it.
+        kept = self._kept = self._kept if len(self._kept) < _MOST_KEPT else {}
+        new = [text for text in dict.fromkeys(texts) if text not in kept]
+        kept.update(zip(new, self._embedded(new), strict=True))
+        return np.stack([kept[text] for text in texts])
+
+    def _embedded(self, texts: list[str]) -> Array:
         tokens = [encoded.ids for encoded in self._tokenizer.encode_batch(texts)]
         vectors = np.empty((len(texts), self.dimensions), np.float32)
         # Texts of like length go together, so that little time is spent on padding.

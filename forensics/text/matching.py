@@ -132,6 +132,13 @@ def words_with(text: str, wanted: Collection[str]) -> list[tuple[int, int]]:
     return places
 
 
+def only(text: str, words: Stems) -> str:
+    """The text less its other telling words, such as the name that opens every note."""
+    for start, end in sorted(words_with(text, stems(text) - words), reverse=True):
+        text = text[:start] + text[end:].removeprefix("'s")
+    return text.strip()
+
+
 def likeness(first: Stems, second: Stems) -> float:
     """From 0 to 1: how far two texts are versions of each other."""
     return 2 * len(first & second) / (len(first) + len(second)) if first and second else 0.0
@@ -190,7 +197,7 @@ class Texts:
                 scores[place] += share
         by_words = scores
         if self._model and self._vectors is not None:
-            cosines = (self._vectors @ self._model.embed([text])[0]).tolist()
+            cosines = (self._vectors @ self._model.embed([only(text, words)])[0]).tolist()
             scores = {place: blended(by_words.get(place, 0), cosine) for place, cosine in enumerate(cosines)}
         found = [
             Match(

@@ -24,11 +24,22 @@ _OWN = re.compile(
     r"|(\w{3,}ي)\b|(?:我的|私の|僕の)(\w+)",
     re.IGNORECASE,
 )
-_DEMAND = _any_word(
-    """never always must only avoid allerg\\w* budget don'?t can'?t cannot without nie niemals immer nur nunca
-    siempre jamais toujours
-    никогда всегда""",
-    "不要|必须|必ず|绝对",
+# What follows it, or in some languages precedes it, is not wanted.
+_RULES_OUT = re.compile(
+    r"\b(?:all?[eé]rg|intoleran|аллерг|avoid|(?:can['’]?t|cannot|don['’]?t|do not|never) (?:eat|drink|use|stand)\b"
+    r"|must (?:not|never)\b)|^\W*(?:(?:please|and|but|also|bitte) )?"
+    r"(?:never|don['’]?t(?! (?:worry|know|forget))|do not|nie|niemals|keine?|nunca|jamais|никогда)\b(?! mind)"
+    r"|过敏|アレルギー|알레르기|حساسية|不要|不吃",
+    re.IGNORECASE,
+)
+_INSISTS = _any_word(
+    "never always must only budget without nie niemals immer nur nunca siempre jamais toujours никогда всегда",
+    "必须|必ず|绝对",
+)
+# What the user is about to do, or asks to have done, is no lasting fact.
+_INTENT = re.compile(
+    r"\b(?:let me|(?:i|we)(?:['’]ll| will|['’]d (?:\w+ )?like| would (?:\w+ )?like| (?:just )?(?:want|need) to))\b",
+    re.I,
 )
 _BACK = _any_word(
     """did\\s(?:you|we|i) earlier previous\\w* said told again remember remind mentioned agreed decided vorhin
@@ -42,16 +53,40 @@ _CHANGE = _any_word(
     jetzt inzwischen umgezogen eigentlich ahora mudé maintenant déménagé теперь переехал\\w*""",
     "现在|搬|改成|引っ越|今は",
 )
-_DENIAL = _any_word("no not never \\w+n['’]t cannot nicht kein\\w* nunca pas не нет لم", "没有|ません")
+_DENIAL = _any_word(
+    """no not never \\w+n['’]t cannot dont nicht kein\\w* nein nie nunca pas non jamais não niet nee не нет لم لا ليس
+    नहीं tidak bukan không""",
+    "[不没]|ません|ない|아니|않|없|ไม่",
+)
+_LACK = _any_word("without avoid\\w* dislike\\w* hates?")
+_OBJECTION = _any_word(
+    "already wrong nope why huh wait stop still what(?=\\?) schon falsch warum ya déjà faux уже почему",
+    r"\?[?!]|!\?|已经|错|为什么|違|もう",
+)
+_APOLOGY = _any_word(
+    "sorry apolog\\w* mistake entschuldig\\w* leid perd[oó]n\\w* disculp\\w* siento désolée?"
+    " desculp\\w* извин\\w* прости\\w* you(?:['’]re|\\sare)\\sright",
+    "抱歉|对不起|すみません|申し訳|ごめん|죄송|미안",
+)
+_KNOWING = _any_word(
+    """know see find record\\w* recall remember memor\\w* context information details? sure earlier previous\\w* saved
+    stored mention\\w* told shared notes? access weiß sé sais знаю""",
+    "知道|记录|记得|信息|分かり|わかり|記録|情報",
+)
 _ENDED = _any_word(
-    """done finished completed cancell?ed died passed\\saway broke\\sup sold quit moved lost anymore longer
-    erledigt gestorben verkauft murió terminado""",
+    """done finished completed cancell?ed died passed\\saway broke\\sup sold quit moved lost deleted removed
+    anymore longer erledigt gestorben verkauft murió terminado""",
     "已经|去世",
 )
 _FORGET = _any_word(
     """forget delete erase vergiss lösch\\w* olvida\\w* borra\\w* oublie[sz]? efface[sz]? supprime[sz]? dimentica
     esqueça забудь\\w* удали\\w* انس احذف (?:don'?t|not|stop)\\s+(?:remember|stor|sav)\\w* remove(?=.*memor)""",
     "忘掉|忘了|忘记|删除|忘れて|削除して|잊어",
+)
+_RELATIVE_DAY = _any_word(
+    """today tonight tomorrow yesterday (?:this|next|last)\\s(?:week\\w*|month|morning|evening|night|\\w+day)
+    heute gestern hoy ayer aujourd'hui demain сегодня завтра вчера""",
+    "[今明昨]天|[今明昨]日|[下上这]周|[来先今]週",
 )
 # "Don't forget" and "before I forget" ask for the opposite.
 _REMEMBER = re.compile(
@@ -86,11 +121,37 @@ def clauses_of(text: str) -> list[str]:
 
 def is_personal(sentence: str) -> bool:
     """The user says something of themselves, or demands something."""
-    return bool(_SELF.search(sentence) or _DEMAND.search(sentence))
+    return bool(_SELF.search(sentence)) or is_demand(sentence)
 
 
 def is_demand(sentence: str) -> bool:
-    return bool(_DEMAND.search(sentence))
+    return bool(_INSISTS.search(sentence) or _RULES_OUT.search(sentence))
+
+
+def ruled_out(clause: str) -> Stems:
+    """What it forbids or cannot bear: its last word, or in a script without spaces all but the cue."""
+    if not (cue := _RULES_OUT.search(clause)):
+        return frozenset()
+    words = clause[cue.end() :].split()[cue[0][-1].isalpha() and clause[cue.end() : cue.end() + 1].isalpha() :]
+    last = next(filter(None, map(stems, reversed(words))), frozenset())
+    return last or stems(clause[: cue.start()].rstrip().rpartition(" ")[2])
+
+
+def is_intent(clause: str) -> bool:
+    return bool(_INTENT.search(clause))
+
+
+def objects(message: str, answer: str) -> bool:
+    """The user's message finds fault with the reply before it, or the `answer` to it concedes that."""
+    opening = message[:300]
+    return any(cue.search(opening) for cue in (_OBJECTION, _DENIAL, _BACK)) or bool(_APOLOGY.search(answer[:120]))
+
+
+def is_at_a_loss(reply: str) -> bool:
+    """It says that it does not know something, or does little but ask."""
+    sentences = sentences_of(reply[:600])
+    asking = sum(len(each) for each in sentences if is_question(each))
+    return asking * 3 > len(reply) * 2 or any(is_denial(each) and _KNOWING.search(each) for each in sentences)
 
 
 def refers_back(sentence: str) -> bool:
@@ -120,6 +181,10 @@ def is_denial(sentence: str) -> bool:
     return bool(_DENIAL.search(sentence))
 
 
+def is_relative_day(sentence: str) -> bool:
+    return bool(_RELATIVE_DAY.search(sentence))
+
+
 def is_news(sentence: str) -> bool:
     """Something has changed, ended or been done."""
     return bool(_ENDED.search(sentence))
@@ -134,6 +199,13 @@ def to_be_forgotten(sentence: str) -> Stems | None:
     if not _FORGET.search(sentence) or _REMEMBER.search(sentence.replace("’", "'")):
         return None
     return stems(_FORGET.sub(" ", sentence)) - stems("memory memories everything said told please")
+
+
+def is_reversed(text: str, original: str) -> bool:
+    """Only one of two versions of a clause is negated, and the matcher passes over such small words."""
+    ours = max(clauses_of(text) or [text], key=lambda each: len(stems(each) & stems(original)))
+    theirs = max(clauses_of(original) or [original], key=lambda each: len(stems(each) & stems(ours)))
+    return bool(is_denial(ours) or _LACK.search(ours)) != bool(is_denial(theirs) or _LACK.search(theirs))
 
 
 def numbers(words: Stems) -> Stems:

@@ -37,10 +37,8 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 
 def _own_replies(shard: Shard, rules: Rules) -> pl.DataFrame:
-    return noted(shard, rules, "own_reply", "own_idea").with_columns(
-        summary=pl.when(what="own_reply")
-        .then(pl.lit("The assistant's own earlier reply was recalled as a memory, and the model copied it."))
-        .otherwise(pl.lit("A memory holds what the assistant had said, as if it were known of the user.")),
+    return noted(shard, rules, "own_reply").with_columns(
+        summary=pl.lit("The assistant's own earlier reply was recalled as a memory, and the model copied it."),
         details=pl.lit('{"cause":"own_reply"}'),
     )
 

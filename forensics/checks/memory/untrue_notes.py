@@ -15,13 +15,8 @@ def _superseded(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 
 def _altered(shard: Shard, rules: Rules) -> pl.DataFrame:
-    changed = pl.lit("A summary or a memory gives another number or name than the row that it goes back to.")
-    summary = (
-        pl.when(what="misattributed")
-        .then(pl.lit("A memory says of the user what they had only asked about."))
-        .otherwise(changed)
-    )
-    return noted(shard, rules, "fact_changed", "misattributed").with_columns(summary=summary, is_sure=False)
+    summary = pl.lit("A summary or a memory gives another number or name than the row that it goes back to.")
+    return noted(shard, rules, "fact_changed").with_columns(summary=summary, is_sure=False)
 
 
 def _needs_traced_text(account: CallAccount) -> str | None:

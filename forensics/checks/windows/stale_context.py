@@ -47,11 +47,7 @@ def _in_calls(shard: Shard, rules: Rules) -> pl.DataFrame:
         definition=pl.lit("summary"),
         is_sure=False,
     )
-    undated = noted(shard, rules, "undated").with_columns(
-        summary=pl.lit("A memory speaks of a day as seen from when it was written, and does not say when that was."),
-        definition=pl.lit("memory"),
-    )
-    return pl.concat([wrong_dates(shard, rules), finished, undated], how="diagonal_relaxed")
+    return pl.concat([wrong_dates(shard, rules), finished], how="diagonal_relaxed")
 
 
 def _copied_history(shard: Shard, rules: Rules) -> pl.DataFrame:

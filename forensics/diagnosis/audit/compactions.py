@@ -1,6 +1,5 @@
 """Each call at which history was summarised, trimmed or handed off, and the fate of each fact that was at stake."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -18,7 +17,7 @@ from forensics.provenance.needs import KEPT, facts_of
 from forensics.provenance.records import Row
 from forensics.provenance.tables import blocks, calls, departures
 from forensics.text.matching import Stems, stems
-from forensics.text.statements import clauses_of, is_demand, is_personal, names, numbers, sentences_of
+from forensics.text.statements import is_demand, is_personal, is_reversed, names, numbers, sentences_of
 
 Call = dict[str, Any]
 
@@ -34,10 +33,6 @@ _OF_A_FACT: Columns = {
     "is_constraint": pl.Boolean,
     "shown_at": pl.Int64,  # the first turn that needed it, or whose reply was written with it changed
 }
-_NEGATION = re.compile(
-    r"n['’]t\b|\b(?:no|not|never|cannot|dont|without|avoid\w*|nicht|kein\w*|nie|nunca|pas|jamais|non|não|не|нет)\b|[不没]",
-    re.IGNORECASE,
-)
 _DOING = "Auditing summaries, trims and hand-offs"
 
 
@@ -66,7 +61,7 @@ class _Change(NamedTuple):
 
 
 @step(
-    version=2,
+    version=3,
     reads=lambda rules: (FORGOTTEN_FACT.version, FORGOTTEN_FACT.reads(rules)),
     columns={**_OF_A_CALL, **_OF_A_FACT},
     doing=_DOING,
@@ -205,14 +200,8 @@ class _Auditor:
                 versions.append((len(fact.words), each.text))
             # Half will do where the text is known to go back to this row. Elsewhere it may be chance.
             elif essential <= shared and len(shared) + is_traced / 2 > KEPT * len(fact.words):
-                versions += [] if _is_reversed(fact, each.text) else [(len(shared), each.text)]
+                versions += [] if is_reversed(each.text, fact.text) else [(len(shared), each.text)]
         return max(versions, key=lambda version: version[0])[1] if versions else None
-
-
-def _is_reversed(fact: _Fact, text: str) -> bool:
-    """Only one of the two is negated, and the matcher passes over such small words."""
-    clause = max(clauses_of(text) or [text], key=lambda each: len(stems(each) & fact.words))
-    return bool(_NEGATION.search(clause)) != bool(_NEGATION.search(fact.text))
 
 
 def _essential(fact: _Fact) -> Stems:

@@ -1,10 +1,10 @@
 """Which lines of the call the reply draws on, and which absent rows bear on the turn."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from forensics.provenance.needs import KEPT, Fact, asked_for, facts_of
+from forensics.provenance.needs import KEPT, Fact, asked_for, facts_of, overridden
 from forensics.provenance.passages import Found, Passages
 from forensics.provenance.reading import Evidence
 from forensics.provenance.records import Row
@@ -12,11 +12,13 @@ from forensics.text.embedding import Model
 from forensics.text.matching import Stems, Texts, stems
 from forensics.text.statements import (
     SIDES,
+    is_at_a_loss,
     is_demand,
     is_denial,
-    is_news,
+    is_question,
     names,
     numbers,
+    objects,
     refers_back,
     sentences_of,
     statements,
@@ -29,16 +31,47 @@ _FEWEST_WORDS, _LEAST_SHARE = 2, 0.3
 _ANSWERS, _BEARS, _LEAD = 0.5, 0.2, 0.3
 # What a user said of themselves or demanded weighs more than chat, even where it shares no word with the turn.
 _PERSONAL, _DEMANDED, _IN_THE_REPLY = 0.05, 0.1, 0.3
+_NOT_STATED = 0.6
+
+
+@dataclass(frozen=True)
+class Exchange:
+    turn: str
+    reply: str
+    following: str = ""  # the user's next message
+    answer: str = ""  # to that
+    is_flagged: bool = False  # by a bad rating or a protest
+
+    @cached_property
+    def is_disputed(self) -> bool:
+        return self.is_flagged or objects(self.following, self.answer)
+
+    @cached_property
+    def asked(self) -> Stems:
+        return stems(self.turn)
+
+    @cached_property
+    def answered(self) -> Stems:
+        """What the user has just said explains itself."""
+        return stems(self.reply) - self.asked
+
+    @cached_property
+    def next_words(self) -> Stems:
+        return stems(self.following[:1000])
+
+    @cached_property
+    def is_at_a_loss(self) -> bool:
+        return is_at_a_loss(self.reply) or (self.is_disputed and is_at_a_loss(self.answer))
+
+    @property
+    def falls_short(self) -> bool:
+        return self.is_disputed or self.is_at_a_loss
 
 
 class Bearing:
-    def __init__(
-        self, turn: str, reply: str, lines: list[Evidence], absent: list[Evidence], model: Model | None
-    ) -> None:
-        self._turn, self._reply, self._lines, self._absent, self._model = turn, reply, lines, absent, model
-        self._asked = stems(turn)
-        # What the user has just said explains itself.
-        self._answered = stems(reply) - self._asked
+    def __init__(self, said: Exchange, lines: list[Evidence], absent: list[Evidence], model: Model | None) -> None:
+        self._said, self._lines, self._absent, self._model = said, lines, absent, model
+        self._turn, self._reply, self._asked, self._answered = said.turn, said.reply, said.asked, said.answered
         self._sent = Texts([line.text for line in lines])
 
     def drawn_on(self, line: Evidence) -> float:
@@ -90,13 +123,13 @@ class Bearing:
         """The absent row without which the turn could not be answered rightly, if there is one."""
         if not self._absent:
             return None
-        lost = [fact for fact in self._facts if len(fact.words & self._readable) < len(fact.words)]
-        fact = asked_for(lost, self._turn, self._reply, lambda: self._readable) or self._overridden(lost)
-        row = fact.row if fact else self._answering() or self._beside(lost) or self._denied() or self._newer()
+        lost, held = [fact for fact in self._facts if not fact.words <= self.readable], self.readable.intersection
+        fact = asked_for(lost, self._turn, self._reply, held) or overridden(lost, self._turn, self._reply, held)
+        row = fact.row if fact else self._supplied() or self._answering()
         return self.marked(self._absent[row.place]) if row else None
 
     @cached_property
-    def _readable(self) -> Stems:
+    def readable(self) -> Stems:
         return frozenset().union(*self._sent.stems)
 
     @cached_property
@@ -135,72 +168,57 @@ class Bearing:
         for found in self._in_reply[:MOST_LEADS]:
             ranks[found.row.place] = max(ranks.get(found.row.place, 0), _IN_THE_REPLY * found.rank)
         for fact in self._facts:
-            is_touched = not fact.words.isdisjoint(self._answered - self._readable)
+            is_touched = not fact.words.isdisjoint(self._answered - self.readable)
             weight = (_DEMANDED if is_demand(fact.text) else _PERSONAL) + _IN_THE_REPLY * is_touched
             extra[fact.row.place] = max(extra.get(fact.row.place, 0), weight)
         return {line.key or line.text: ranks.get(n, 0) + extra.get(n, 0) for n, line in enumerate(self._absent)}
 
-    def _overridden(self, lost: list[Fact]) -> Fact | None:
-        """The reply brings up, unprompted, what the user had ruled out or set a limit on."""
-        unprompted = self._answered - self._readable
-        demands = (
-            fact
-            for fact in reversed(lost)
-            if is_demand(fact.text) and len(fact.words & self._readable) < KEPT * len(fact.words)
-        )
-        return next((fact for fact in demands if 0 < len(fact.words & unprompted) < len(fact.words)), None)
+    def _supplied(self) -> Row | None:
+        """The user's next message, or the reply's own denial, has words that only something absent had."""
+        said, texts = self._said, self._passages.texts
+        denied = stems(" ".join(each for each in sentences_of(self._reply) if is_denial(each)))
+        given, best = said.next_words - self.readable - self._asked - SIDES, (0.0, self._rows[0])
+        for row in self._rows[: len(self._absent)] if given or denied else ():
+            for sentence in sentences_of(row.text[:20_000]):
+                words = stems(sentence) - SIDES
+                again, refused = words & given, words & denied - self.readable
+                rest = words - self._asked - again - refused or words
+                is_figure_gone = bool(numbers(rest) - self.readable - self._answered)
+                if not (again or refused) or not (self._is_gone(rest) or self._is_gone(rest | again) or is_figure_gone):
+                    continue
+                bears = again | refused | words & (self._asked | self._answered)
+                share = texts.total(bears) / texts.total(words)
+                is_own = row.role == "user" and not is_question(sentence)
+                if said.falls_short:
+                    counts = len(bears) > 1 and share >= _BEARS
+                    counts = counts or (is_own and bool(again) and texts.has_rare(again) and share >= _BEARS)
+                else:
+                    counts = (is_own and len(again) >= max(2, _ANSWERS * len(words))) or len(refused) > 2
+                weight = (texts.total(again) + texts.total(bears)) * (1 + share) * (1 if is_own else _NOT_STATED)
+                if counts and weight >= best[0]:
+                    best = weight, row
+        return best[1] if best[0] else None
 
     def _answering(self) -> Row | None:
+        """It accounts for more of the turn than anything that was sent, and the reply has no better ground."""
+        is_grounded = len(self._answered & self.readable) >= KEPT * len(self._answered) > 0
+        if is_grounded and not (self._said.falls_short or is_denial(self._reply)):
+            return None
         sent = self._passages.find(self._turn[:2000], lambda row: row.place >= len(self._absent))
         covered = max((each.match.score for each in sent), default=0)
         for found in self._found[:MOST_LEADS]:
             about = [each for each in statements(found.passage) if stems(each) & found.match.shared]
-            rest = stems(" ".join(about)) - self._asked
-            if not rest or len(rest & (self._readable | self._answered)) >= KEPT * len(rest):
+            if not self._is_gone(stems(" ".join(about)) - self._asked):
                 continue
             score, shared = found.match.score, found.match.shared
             if score >= max(_ANSWERS, covered + _LEAD) and len(shared) >= min(2, len(self._asked)):
                 return found.row
             # One word will do if nothing that was sent has it, and the turn calls on it or the user had insisted.
-            is_called_on = refers_back(self._turn) or (found.row.role == "user" and is_demand(found.passage))
-            if is_called_on and score >= max(_BEARS, covered + _LEAD / 2) and not shared <= self._readable:
+            is_demanded = found.row.role == "user" and any(map(is_demand, about))
+            is_called_on = refers_back(self._turn) or self._said.falls_short or is_demanded
+            if is_called_on and score >= max(_BEARS, covered + _LEAD / 2) and not shared <= self.readable:
                 return found.row
         return None
 
     def _is_gone(self, words: Stems) -> bool:
-        return bool(words) and len(words & (self._readable | self._answered)) < KEPT * len(words)
-
-    def _beside(self, lost: list[Fact]) -> Row | None:
-        """A demand whose subject is in the question before it or the answer after it, as "menu" is to an allergy."""
-        bearing = (found for found in self._found[:MOST_LEADS] if found.match.score >= _BEARS)
-        places = {
-            found.row.place
-            for found in bearing
-            if found.row.role != "user" and not found.match.shared <= self._readable
-        }
-        demands = (fact for fact in reversed(lost) if is_demand(fact.text) and self._is_gone(fact.words))
-        near = (fact.row for fact in demands if places & {fact.row.place - 1, fact.row.place + 1})
-        return next((row for row in near if self._absent[row.place].origin == "this_conversation"), None)
-
-    def _denied(self) -> Row | None:
-        """The reply denies something in words that only an absent statement has."""
-        denials = [stems(each) - self._readable for each in sentences_of(self._reply) if is_denial(each)]
-        for found in self._in_reply[:MOST_LEADS]:
-            for words in map(stems, statements(found.passage)):
-                if any(len(words & denial) >= _FEWEST_WORDS for denial in denials) and self._is_gone(
-                    words - self._asked - self._answered
-                ):
-                    return found.row
-        return None
-
-    def _newer(self) -> Row | None:
-        """The reply draws on a note, and a later row with news of the same thing did not reach the model."""
-        places = {n for n, line in enumerate(self._absent) if line.fate != "reworded"}
-        for line in (line for line in self._lines if line.part and line.key is not None and self.drawn_on(line)):
-            named = (names(line.text) | numbers(stems(line.text))) & self._answered
-            for found in self._passages.find(line.text, lambda row: row.place in places)[:MOST_LEADS]:
-                is_later = (found.row.key or 0) > (line.key or 0) or self._absent[found.row.place].origin != line.origin
-                is_same_thing = found.match.shared & named
-                if is_later and is_same_thing and is_news(found.passage) and not is_news(line.text):
-                    return found.row
-        return None
+        return bool(words) and len(words & (self.readable | self._answered)) < KEPT * len(words)

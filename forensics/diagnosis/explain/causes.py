@@ -7,14 +7,14 @@ import polars as pl
 
 from forensics.checks.registry import all_checks
 from forensics.checks.requests.call_check import CallCheck
-from forensics.checks.requests.forgotten_fact import removals
 from forensics.config.vocabulary import GRADES, SEVERITIES
 from forensics.diagnosis.explain.explanation import Observation
+from forensics.diagnosis.explain.losses import forgotten, lost_for_the_turn
+from forensics.diagnosis.explain.notes import Notes
 from forensics.diagnosis.explain.stories import at_this_turn
 from forensics.diagnosis.explain.surroundings import seen_around
 from forensics.diagnosis.explain.turn_evidence import Finding, TurnEvidence
-from forensics.provenance.needs import REMOVALS
-from forensics.provenance.reading import CallAccount, Evidence
+from forensics.provenance.reading import CallAccount
 from forensics.provenance.tables import calls
 from forensics.text.matching import likeness, stems
 
@@ -26,14 +26,6 @@ _WRONGLY_SENT = (
     *("cross_user_leak", "withdrawn_content", "other_conversation_sent"),
     *("superseded_fact", "altered_fact", "memory_loop", "stale_context"),
 )
-_FIXES = {
-    "summary": "Keep such facts outside the summary, in notes on the user that every request carries.",
-    "window": "Widen the window, or keep such facts in notes on the user that every request carries.",
-    "reset": "Carry such facts across the reset, in notes on the user that every request carries.",
-    "handoff": "Pass what the user stated and demanded with each hand-off.",
-    "cleared": "Keep it whole for as long as it may be needed, or let the model fetch it again.",
-    "conversation": "If the bot should remember across conversations, check that this was saved, and is recalled.",
-}
 
 
 def causes_at(evidence: TurnEvidence) -> tuple[list[Observation], list[Observation]]:
@@ -45,56 +37,19 @@ def causes_at(evidence: TurnEvidence) -> tuple[list[Observation], list[Observati
     weighed = [_weighed(evidence, each) for each in (*_of_calls(evidence), *stories, *seen_around(evidence))]
     causes = [each for each in weighed if _is_cause(evidence, each)]
     leads = [each for each in weighed if not _is_cause(evidence, each)]
-    is_explained = any(
-        each.kind == "forgotten_fact" or not all(line.is_sent for line in each.evidence) for each in causes
-    )
-    if evidence.account and not is_explained and not evidence.account.call["unseen"]:
-        causes += [forgotten(evidence, row) for row in filter(None, [evidence.bearing.needed()])]
+    if evidence.account:
+        is_explained = any(
+            each.kind == "forgotten_fact" or not all(line.is_sent for line in each.evidence) for each in causes
+        )
+        causes += (notes := Notes(evidence)).untrue()
+        if not (is_explained or evidence.account.call["unseen"]):
+            causes += lost_for_the_turn(evidence)
+        causes = causes or notes.rejected()
     is_proved = any(each.grade == "observed" and each.severity == "high" for each in causes)
     ranked = sorted(causes, key=lambda cause: (is_proved and cause.is_lead, _likelihood(cause)))
     ranked = [replace(cause, is_lead=False) for cause in ranked]
     titles = [cause.title for cause in ranked]
     return [cause for place, cause in enumerate(ranked) if titles.index(cause.title) == place], leads
-
-
-def forgotten(evidence: TurnEvidence, row: Evidence, removed_by: str | None = None) -> Observation:
-    """With the summary that lacks it, if one took its place."""
-    check, removed_by = all_checks()["forgotten_fact"], removed_by or remover(evidence, row)
-    who = {"user": "the user had said", "assistant": "the assistant had said"}.get(row.role, "a tool had returned")
-    who = "had come with an earlier message" if row.origin == "unknown" else who
-    return Observation(
-        kind=check.kind,
-        title=check.title,
-        grade="suspect" if evidence.is_recorded else "simulated",
-        severity=check.severity,
-        summary=f"This turn needed something that {who}, and the request lacked it: {REMOVALS[removed_by]}.",
-        cure=_FIXES[removed_by],
-        evidence=[row, *_summaries(evidence)],
-        drawn_on=0.0,
-    )
-
-
-def remover(evidence: TurnEvidence, row: Evidence) -> str:
-    if row.origin == "other_conversation":
-        return "conversation"
-    if row.fate in ("altered", "missing") or evidence.account is None or row.key is None:
-        return "window" if row.fate == "trimmed" or evidence.account is None else "cleared"
-    call = evidence.account.call
-    lost = pl.DataFrame([{name: call[name] for name in ("key", "first_key", "has_summary")} | {"given": row.key}])
-    return str(removals(evidence.shard, evidence.rules, lost)["removed_by"].item())
-
-
-def _summaries(evidence: TurnEvidence) -> list[Evidence]:
-    """Each as one line."""
-    by_item: dict[int | None, list[Evidence]] = {}
-    for line in evidence.account.lines if evidence.account else ():
-        if line.part == "summary" and line.origin != "app":
-            by_item.setdefault(line.position, []).append(line)
-    joined = ((own[0], " ".join(line.text for line in own)) for own in by_item.values())
-    return [
-        Evidence(text=text, origin="this_conversation", role=line.role, position=line.position, part="summary")
-        for line, text in joined
-    ]
 
 
 def _of_calls(evidence: TurnEvidence) -> Iterator[Observation]:
@@ -123,18 +78,22 @@ def _of_calls(evidence: TurnEvidence) -> Iterator[Observation]:
                     replace(line, position=None) if line.block is None else replace(line, position=-1) for line in lines
                 ]
             finding = evidence.finding_of(check.kind, fault["anchor"])
-            yield Observation(
+            found = Observation(
                 kind=check.kind,
                 title=check.title,
                 grade="observed" if fault["is_sure"] and not fault["is_lead"] else "suspect",
                 severity=fault["severity"] or check.severity,
                 summary=fault["summary"],
                 cure=check.cure,
-                evidence=lines + (_summaries(evidence) if check.kind == "forgotten_fact" else []),
+                evidence=lines,
                 finding_id=finding["id"] if finding else None,
                 is_lead=fault["is_lead"],
                 is_dismissed=bool(finding and finding["verdict"] == "dismissed"),
             )
+            if check.kind == "forgotten_fact":
+                lost = forgotten(evidence, lines[0])
+                found = replace(found, summary=lost.summary, cure=lost.cure, evidence=[*lost.evidence, *lines[1:]])
+            yield found
 
 
 def _account(evidence: TurnEvidence, request: int) -> CallAccount | None:
@@ -164,8 +123,9 @@ def _is_cause(evidence: TurnEvidence, found: Observation) -> bool:
 def _copies_without_tools(evidence: TurnEvidence) -> bool:
     """The reply follows an earlier one whose tool calls are gone from the history, and calls no tool itself."""
     has_no_traffic = all(line.role != "tool" for line in evidence.lines)
-    replies = (line for line in evidence.lines if line.role == "assistant")
-    is_copy = any(likeness(stems(line.text), stems(evidence.answer)) >= _COPIED for line in replies)
+    said = evidence.exchange
+    alike = (likeness(stems(line.text), stems(text)) for line in evidence.lines for text in (said.turn, said.reply))
+    is_copy = max(alike, default=0) >= (_COPIED / 3 if said.is_disputed else _COPIED)
     return has_no_traffic and is_copy
 
 
@@ -173,7 +133,7 @@ def _likelihood(cause: Observation) -> tuple[object, ...]:
     """One whose lines the reply draws on outranks one that is merely present. A tie is only a risk until it is seen."""
     is_risk = cause.kind == "tie_inversion" and cause.grade == "simulated"
     is_about_the_reply = cause.kind in _ABOUT_THE_REPLY and cause.finding_id is not None
-    is_quoted = bool(cause.drawn_on and cause.entry_ids)  # the very text was in the prompt
+    is_quoted = bool(cause.drawn_on and (cause.entry_ids or cause.kind == "memory_loop"))  # its very text was recalled
     order = (GRADES.index(cause.grade), not is_quoted, -cause.drawn_on, SEVERITIES.index(cause.severity))
     return is_risk, not is_about_the_reply, not cause.drawn_on, *order, all_checks()[cause.kind].rank
 

@@ -9,21 +9,20 @@ from forensics.checks.registry import all_checks
 from forensics.checks.requests.call_check import CallCheck
 from forensics.config.wording import counted
 from forensics.diagnosis.explain.explanation import Observation
+from forensics.diagnosis.explain.past import CUT_OFF
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.reading import CallAccount, Evidence
 from forensics.provenance.tables import turn_calls
 from forensics.provenance.tool_traffic import UNFILLED
-from forensics.text.statements import refers_back
+from forensics.text.statements import is_relative_day, refers_back
 
 _GET_REQUESTS = (
     "Load the app's request log, or a gateway's or a tracer's, with the messages; or paste this turn's prompt. "
     "For an app that logs none, the manual shows how to record them."
 )
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "content_filter", "incomplete")
 _ACCOUNTED = 0.6
 _NOT_OF_ROWS = ("reply_altered", "system_prompt_lost")
 _FAILED = re.compile(r"^\W*$|^\W*(\w*error|exception|traceback|null|none|timed? ?out)\b|truncated|\bomitted\b", re.I)
-_RELATIVE_DAY = re.compile(r"(?i)\b(today|tonight|tomorrow|yesterday|(this|next|last) (week|morning|evening|\w+day))\b")
 _EARLIER_DAY = re.compile(r"(?i)\b(yesterday|last (time|week|session)|(previous|other) (chat|conversation|day))\b")
 _IN_UTC = re.compile(r"\d(Z|\+00:?00)\b|\b(UTC|GMT)\b")
 _ODDITIES = {
@@ -69,8 +68,13 @@ def unaccounted(evidence: TurnEvidence, leads: list[Observation]) -> Iterator[st
         yield f"The history holds {counted(added, 'line')} that nothing in the case accounts for."
     if any(line.origin == "other_conversation" and evidence.bearing.drawn_on(line) for line in lines):
         yield "The reply draws on what was remembered from another conversation, which may no longer be true."
+    said = evidence.exchange
+    if said.is_disputed and any(line.block is not None and evidence.bearing.drawn_on(line) for line in lines):
+        yield "The user objects to the reply, which draws on a prompt or a tool's result that may be wrong."
+    if said.is_at_a_loss and (refers_back(f"{said.turn} {said.following}") or evidence.past.writers):
+        yield "The reply does not know something that the app may have been told before the case begins."
     yield from _suspicious(evidence, account)
-    if str(account.call["finish_reason"]).lower() in _CUT_OFF:
+    if str(account.call["finish_reason"]).lower() in CUT_OFF:
         yield "The provider ended the reply early, at a limit on its length or by a filter."
 
 
@@ -86,7 +90,7 @@ def _suspicious(evidence: TurnEvidence, account: CallAccount) -> Iterator[str]:
         yield "The turn speaks of what was said on an earlier day, which the case may not hold."
     if any(map(UNFILLED.search, own)):
         yield "The request holds what looks like a placeholder that was not filled, or text that was not decoded."
-    if _RELATIVE_DAY.search(evidence.turn["content"]) and any(map(_IN_UTC.search, own)):
+    if is_relative_day(evidence.turn["content"]) and any(map(_IN_UTC.search, own)):
         yield "The turn speaks of a day, and the prompt gives the time in UTC, which may be another day for the user."
     results = [item["text"] for item in account.items[call["turn_position"] or 0 :] if item["role"] == "tool"]
     if any(_FAILED.search(f"{result[:60]} {result[-120:]}") for result in results):

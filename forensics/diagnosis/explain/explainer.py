@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from forensics.diagnosis.explain import doubts
-from forensics.diagnosis.explain.causes import causes_at, forgotten
+from forensics.diagnosis.explain.causes import causes_at
 from forensics.diagnosis.explain.explanation import Explanation, FactTrail, Observation, Outcome, RequestDiff
 from forensics.diagnosis.explain.fact_trail import follow_fact
+from forensics.diagnosis.explain.losses import forgotten
 from forensics.diagnosis.explain.request_diff import request_diff
 from forensics.diagnosis.explain.request_grid import RequestGrid, request_grid
 from forensics.diagnosis.explain.row_finder import RowFinder

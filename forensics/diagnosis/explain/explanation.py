@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 
 import polars as pl
 
+from forensics.checks.registry import all_checks
 from forensics.config.vocabulary import Grade, Severity
 from forensics.config.wording import counted
 from forensics.provenance.reading import Evidence
@@ -39,6 +40,30 @@ class Observation:
             "finding_id": self.finding_id,
             "evidence": [line.as_dict() for line in self.evidence],
         }
+
+
+def suspect(
+    kind: str,
+    summary: str,
+    lines: list[Evidence],
+    *,
+    title: str | None = None,
+    cure: str | None = None,
+    grade: Grade = "suspect",
+    is_lead: bool = False,
+) -> Observation:
+    """A cause that no finding stands behind. What is not given is its kind's."""
+    check = all_checks()[kind]
+    return Observation(
+        kind=kind,
+        title=title or check.title,
+        grade=grade,
+        severity=check.severity,
+        summary=summary,
+        cure=cure or check.cure,
+        evidence=lines,
+        is_lead=is_lead,
+    )
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from forensics.config.wording import counted
-from forensics.diagnosis.explain.causes import remover
 from forensics.diagnosis.explain.explanation import FactTrail
+from forensics.diagnosis.explain.losses import remover
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.needs import KEPT, REMOVALS
 from forensics.provenance.sent import Row

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from forensics.checks.registry import all_checks
-from forensics.diagnosis.explain.explanation import Observation
+from forensics.diagnosis.explain.explanation import Observation, suspect
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.blocks import cut
 from forensics.provenance.inlined import LABEL
@@ -32,26 +32,12 @@ def seen_around(evidence: TurnEvidence) -> Iterator[Observation]:
     if account := evidence.account:
         yield from _inherited(evidence)
         yield from _given_to_a_side_call(evidence, account)
-        yield from _lost_instructions(account)
+        yield from _lost_instructions(evidence, account)
         yield from _outdated(evidence, account)
         yield from _never_stored(account)
         yield from _unwritten(evidence, account)
         yield from _retrieved_earlier(evidence, account)
         yield from _unsent_quote(evidence, account)
-
-
-def _observation(kind: str, summary: str, lines: list[Evidence], *, is_lead: bool) -> Observation:
-    check = all_checks()[kind]
-    return Observation(
-        kind=kind,
-        title=check.title,
-        grade="suspect",
-        severity=check.severity,
-        summary=summary,
-        cure=check.cure,
-        evidence=lines,
-        is_lead=is_lead,
-    )
 
 
 def _inherited(evidence: TurnEvidence) -> Iterator[Observation]:
@@ -74,7 +60,7 @@ def _inherited(evidence: TurnEvidence) -> Iterator[Observation]:
         if tainted:
             opening = "The reply draws on" if drawn_on else "The history holds"
             summary = f"{opening} an earlier reply that had this fault. {all_checks()[kind].meaning}"
-            yield _observation(kind, summary, drawn_on or tainted, is_lead=not drawn_on)
+            yield suspect(kind, summary, drawn_on or tainted, is_lead=not drawn_on)
 
 
 def _given_to_a_side_call(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
@@ -106,22 +92,23 @@ def _given_to_a_side_call(evidence: TurnEvidence, account: CallAccount) -> Itera
         if (others or instructions is not None) and len(stems(extra) & stems(turn)) >= _FEWEST_SHARED_WORDS:
             summary = "A side call got text with the user's message that the call which wrote the reply did not."
             line = Evidence(text=extra, origin="unknown", role="user", fate="missing")
-            yield _observation("rows_not_sent", summary, [line], is_lead=False)
+            yield suspect("rows_not_sent", summary, [line])
 
 
-def _lost_instructions(account: CallAccount) -> Iterator[Observation]:
-    """Lines of the system prompt that the conversation's last few calls all had."""
-    shard, rules, call = account.shard, account.rules, account.call
-    before = turn_calls(shard, rules).filter(pl.col("key") < call["key"], stream=call["stream"]).tail(_CALLS_COMPARED)
-    if (
-        before.height < 2
-        or call["unseen"]
-        or not call["system_chars"]
-        or call["system_item"] == before["system_item"][-1]
-    ):
+def _lost_instructions(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    """Lines of the system prompt that the conversation's last few calls all had or, if the user objects, its first."""
+    shard, rules, call, said = account.shard, account.rules, account.call, evidence.exchange
+    earlier = turn_calls(shard, rules).filter(pl.col("key") < call["key"], stream=call["stream"])
+    if earlier.height < 2 or call["unseen"] or not call["system_chars"]:
+        return
+    runs = [earlier.tail(_CALLS_COMPARED), *([earlier.head(2)] if said.is_disputed else [])]
+    runs = [run for run in runs if run["system_item"][-1] != call["system_item"]]
+    if not runs:
         return
     standing = blocks(shard, rules).filter(pl.col("source").is_null(), role="system")
-    held = held_blocks(shard, rules, standing, before).filter((pl.len() == before.height).over("block"))
+    held = pl.concat(
+        held_blocks(shard, rules, standing, run).filter((pl.len() == run.height).over("block")) for run in runs
+    )
     # A clock that has moved on is the same line.
     now = {frozenset(filter(str.isalpha, stems(line.text))) for line in account.lines}
     texts = held.unique("block", maintain_order=True)["text", "origin"].rows()
@@ -132,7 +119,9 @@ def _lost_instructions(account: CallAccount) -> Iterator[Observation]:
     ]
     if lost:
         summary = "The system prompt lacks lines that this conversation's earlier requests all had."
-        yield _observation("system_prompt_lost", summary, lost, is_lead=True)
+        gone = stems(" ".join(line.text for line in lost)) - evidence.bearing.readable
+        is_missed = said.is_disputed and not gone.isdisjoint(said.next_words)
+        yield suspect("system_prompt_lost", summary, lost, is_lead=not is_missed)
 
 
 def _outdated(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
@@ -164,7 +153,7 @@ def _outdated(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observat
         if text in alike[:-1] and len(alike) <= _MOST_VERSIONS and alike[-1] not in held and len(words) > 2:
             summary = "The reply draws on text of which the app was already sending a newer version."
             newer = Evidence(text=alike[-1], origin="app", role=line.role, fate="missing")
-            found = _observation("stale_context", summary, list(dict.fromkeys([used, line, newer])), is_lead=False)
+            found = suspect("stale_context", summary, list(dict.fromkeys([used, line, newer])))
             yield replace(found, cure="Read instructions and documents afresh for each call, and retire the old ones.")
             return
 
@@ -182,7 +171,7 @@ def _unsent_quote(evidence: TurnEvidence, account: CallAccount) -> Iterator[Obse
     position = account.call["turn_position"]
     if quoted and position is not None and flat(quoted["content"])[:40] not in flat(account.items[position]["text"]):
         summary = "The turn is stored as an answer to an older message, and the request does not say which."
-        found = _observation(
+        found = suspect(
             "rows_not_sent",
             summary,
             [replace(account.of_row(quoted["key"]), position=None, fate="missing")],
@@ -201,7 +190,7 @@ def _unwritten(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observa
     ]
     if drawn_on := [line for line in lines if evidence.bearing.drawn_on(line)]:
         summary = "The reply draws on words that the history gives as the assistant's, and that no row has."
-        yield _observation("row_altered", summary, drawn_on, is_lead=False)
+        yield suspect("row_altered", summary, drawn_on)
 
 
 def _retrieved_earlier(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
@@ -228,7 +217,7 @@ def _retrieved_earlier(evidence: TurnEvidence, account: CallAccount) -> Iterator
     ]
     if old and all(asked.isdisjoint(stems(line.text)) for line in fetched):
         summary = "The reply draws on text that was fetched for an earlier message, and nothing new came for this one."
-        found = _observation("stale_context", summary, old, is_lead=False)
+        found = suspect("stale_context", summary, old)
         yield replace(found, cure="Search again for each message, and key any cache of results on that message.")
 
 
@@ -244,5 +233,5 @@ def _never_stored(account: CallAccount) -> Iterator[Observation]:
     if texts:
         lines = [Evidence(text=text, origin="this_conversation", role="assistant", fate="missing") for text in texts]
         summary = "The model's reply to an earlier turn was never stored, and this request lacks it."
-        found = _observation("rows_not_sent", summary, lines[::-1], is_lead=False)
+        found = suspect("rows_not_sent", summary, lines[::-1])
         yield replace(found, cure="Store a reply on the server when its call ends, whether or not the client stays.")

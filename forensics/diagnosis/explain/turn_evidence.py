@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from forensics.case.case import Case
@@ -10,7 +11,8 @@ from forensics.checks.check import Check
 from forensics.checks.registry import all_checks
 from forensics.config.selection import Selection
 from forensics.config.settings import Rules
-from forensics.diagnosis.explain.bearing import Bearing
+from forensics.diagnosis.explain.bearing import Bearing, Exchange
+from forensics.diagnosis.explain.past import Past
 from forensics.provenance.reading import CallAccount, Evidence
 from forensics.provenance.records import Origin
 from forensics.provenance.sent import ModelView, Row
@@ -24,6 +26,7 @@ Finding = dict[str, Any]  # a row of FindingSet.frame
 
 # A turn's tool rounds and replies are read this far, and this many rows are cited for a cause.
 _MOST_ROWS = 200
+_ROWS_AFTER = 12
 
 
 @dataclass(frozen=True)
@@ -97,16 +100,35 @@ class TurnEvidence:
         others = [row for row in rows if row.origin == "other_conversation"]
         own = [row for row in rows if row.origin != "other_conversation"]
         # A user who calls on what they said elsewhere expects a memory, even if no request shows one.
-        if others and not (remembers(self.case, self.rules) or self._follows_another):
+        is_recalling = any(line.origin == "other_conversation" for line in self.lines)
+        if others and not (is_recalling or remembers(self.case, self.rules) or self._follows_another):
             rows = rows if refers_back(self.turn["content"]) or self._needed_of(others) else own
-        return rows + list(filter(None, [self._needed_of(self.account.no_longer_sent)]))
+        # What is no row is listed only if it was needed, since most of it was fetched for another turn.
+        others = [line for line in self.past.once_held if line.key is None or line.part is None]
+        others = [replace(line, key=None) for line in others if line.role == "user" or self.exchange.falls_short]
+        needed = self._needed_of([*others, *rows]) if others else None
+        return rows + [line for line in others if needed and line.text == needed.text and line not in rows][:1]
 
     def _needed_of(self, rows: list[Evidence]) -> Evidence | None:
-        return Bearing(self.turn["content"], self.answer, self.lines, rows, None).needed() if rows else None
+        return Bearing(self.exchange, self.lines, rows, None).needed() if rows else None
 
     @cached_property
     def bearing(self) -> Bearing:
-        return Bearing(self.turn["content"], self.answer, self.lines, self.absent, model_in_use(self.rules))
+        return Bearing(self.exchange, self.lines, self.absent, model_in_use(self.rules))
+
+    @cached_property
+    def past(self) -> Past:
+        assert self.account is not None
+        return Past(self.account)
+
+    @cached_property
+    def exchange(self) -> Exchange:
+        later = self.rows(list(range(self.keys.stop, _span(self.case, self.turn).stop)[:_ROWS_AFTER]))
+        following = later[0]["content"] if later else ""
+        answers = takewhile(lambda row: row["role"] != "user", later[1:])
+        answer = next((row["content"] for row in answers if row["role"] == "assistant" and row["content"]), "")
+        is_flagged = any(finding["kind"] in ("user_protest", "bad_rating") for finding in self.findings)
+        return Exchange(self.turn["content"], self.answer, following, answer, is_flagged)
 
     @property
     def answer(self) -> str:

@@ -1,0 +1,163 @@
+"""Something that the turn needed and the call lacked, and the step at which it was lost."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from forensics.checks.requests.forgotten_fact import removals
+from forensics.diagnosis.explain.explanation import Observation, suspect
+from forensics.diagnosis.explain.past import Writer
+from forensics.diagnosis.explain.turn_evidence import TurnEvidence
+from forensics.provenance.needs import KEPT, REMOVALS
+from forensics.provenance.reading import Evidence
+from forensics.text.matching import OPENING_CHARS, Stems, flat, stems
+from forensics.text.statements import SIDES, refers_back, sentences_of
+
+# A summary with less than this share of its own words from the rows is no summary of them.
+_OF_THE_ROWS = 0.25
+_FIXES = {
+    "summary": "Keep such facts outside the summary, in notes on the user that every request carries.",
+    "window": "Widen the window, or keep such facts in notes on the user that every request carries.",
+    "reset": "Carry such facts across the reset, in notes on the user that every request carries.",
+    "handoff": "Pass what the user stated and demanded with each hand-off.",
+    "cleared": "Keep it whole for as long as it may be needed, or let the model fetch it again.",
+    "conversation": "If the bot should remember across conversations, check that this was saved, and is recalled.",
+}
+# Where on its way through the side calls a fact was lost, and the fix.
+_STEPS = {
+    "hollow": (
+        "The summary that stands for the earlier rows holds next to nothing of them.",
+        "Keep the rows when a summariser fails or returns an empty answer, and try again.",
+    ),
+    "cut_off": (
+        "The side call that should have kept it was cut off at its limit on length.",
+        "Raise that limit, and keep the rows when a side call does not finish.",
+    ),
+    "dropped": (
+        "An earlier request still held it in a summary or a memory, which has since been rewritten or left out.",
+        "Give each summariser the summary before it, and merge memories instead of replacing them.",
+    ),
+    "undelivered": (
+        "A side call or a tool's call wrote it down, and that never reached this request.",
+        "Check that what the side call returns is saved whole, under the key that is read, and put into the prompt.",
+    ),
+    "failed": (
+        "The side call that was given it returned nothing.",
+        "Keep the rows when a side call fails, and try again.",
+    ),
+    "omitted": ("A side call was given it, and left it out of what it wrote.", None),
+    "not_given": (
+        "By then no side call had been given it.",
+        "Drop a row only once a side call has read all of it and its answer is saved.",
+    ),
+}
+
+
+def lost_for_the_turn(evidence: TurnEvidence) -> Iterator[Observation]:
+    """A reply that is at a loss just after the history was replaced needs no word in common with what is gone."""
+    assert evidence.account is not None
+    if row := evidence.bearing.needed():
+        yield forgotten(evidence, row)
+        return
+    said, call = evidence.exchange, evidence.account.call
+    bears = any(row.telling - evidence.bearing.readable for row in evidence.bearing.left_out())
+    is_lost = said.is_at_a_loss or (said.is_disputed and (bears or refers_back(said.following)))
+    is_broken = _is_hollow(evidence) or any(each.is_cut_off for each in _summarisers(evidence)[-1:])
+    rows = [row for row in evidence.bearing.left_out() if row.origin == "this_conversation" and row.key is not None]
+    is_fresh = call["removed_by"] in ("summary", "reset") and said.is_at_a_loss and said.is_disputed
+    if rows and (is_fresh or (is_broken and (is_lost or (said.is_disputed and _summarisers(evidence))))):
+        yield forgotten(evidence, rows[0])
+
+
+def forgotten(evidence: TurnEvidence, row: Evidence, removed_by: str | None = None) -> Observation:
+    """With what was written of it on the way, and the summary that lacks it."""
+    if row.key is None:
+        what = {"tool": "a tool had returned", "user": "had come with an earlier message"}.get(row.role)
+        what = f"an earlier request had held in a {row.part}" if row.part else what or "an earlier prompt had held"
+        summary = f"This turn needed something that {what}, and this request lacked it."
+        return suspect("forgotten_fact", summary, [row, *summaries(evidence)], cure=_FIXES["cleared"])
+    removed_by = removed_by or remover(evidence, row)
+    who = {"user": "the user had said", "assistant": "the assistant had said"}.get(row.role, "a tool had returned")
+    step, lines = _step(evidence, row) if evidence.account else (None, [])
+    how, cure = _STEPS[step] if step else ("", None)
+    return suspect(
+        "forgotten_fact",
+        f"This turn needed something that {who}, and the request lacked it: {REMOVALS[removed_by]}. {how}".strip(),
+        [row, *lines, *summaries(evidence)],
+        cure=cure or _FIXES[removed_by],
+        grade="suspect" if evidence.is_recorded else "simulated",
+    )
+
+
+def _step(evidence: TurnEvidence, row: Evidence) -> tuple[str | None, list[Evidence]]:
+    assert evidence.account is not None and row.key is not None
+    bearing, past = evidence.bearing, evidence.past
+    said = evidence.exchange
+    wanted = (said.asked | said.answered | said.next_words) - bearing.readable
+    sentence = max(sentences_of(row.text), key=lambda each: len(stems(each) & wanted))
+    gone = stems(sentence) - bearing.readable - SIDES
+
+    def has_it(words: Stems) -> bool:
+        return bool(gone) and len(words & gone) >= min(2, KEPT * len(gone))
+
+    at = evidence.account.earlier.get(row.key, {}).get("created_at")
+    since = [each for each in past.writers if not (at and each.at and each.at < at)]
+    # A call for a title reads the rows too, and answers in a few words of prose.
+    since = [each for each in since if each.purpose != "other" or not _is_title(each.returned)]
+    if held := [line for line in past.once_held if line.part and has_it(stems(line.text))]:
+        return "dropped", held[-1:]
+    if written := [text for each in since for text, words in each.pieces.items() if has_it(words)]:
+        return "undelivered", [_returned(written[-1])]
+    since = [each for each in since if each.purpose != "tool_step"]
+    given = [each for each in since if flat(sentence).rstrip()[:OPENING_CHARS] in each.flat_given]
+    if any(each.is_cut_off for each in given):
+        return "cut_off", []
+    if row.origin == "this_conversation" and _is_hollow(evidence):
+        return "hollow", []
+    if given and not any(each.returned for each in given):
+        return "failed", []
+    if given:
+        return "omitted", [_returned(given[-1].returned)] if given[-1].returned and not summaries(evidence) else []
+    had_turn = any(each.purpose != "other" for each in since) or (summaries(evidence) and _summarisers(evidence))
+    return "not_given" if had_turn else None, []
+
+
+def _is_title(returned: str) -> bool:
+    return 0 < len(returned.split()) <= 8 and returned[0].isalnum()
+
+
+def _returned(text: str) -> Evidence:
+    return Evidence(text=text, origin="this_conversation", role="assistant", fate="missing")
+
+
+def _summarisers(evidence: TurnEvidence) -> list[Writer]:
+    return [each for each in evidence.past.writers if each.purpose == "summary"]
+
+
+def _is_hollow(evidence: TurnEvidence) -> bool:
+    words = stems(" ".join(line.text for line in summaries(evidence))) - SIDES
+    rows = stems(" ".join(row.text[:4000] for row in evidence.absent if row.origin == "this_conversation"))
+    return bool(words and rows) and len(words & rows) < min(_OF_THE_ROWS * len(words), 4)
+
+
+def remover(evidence: TurnEvidence, row: Evidence) -> str:
+    if row.origin == "other_conversation":
+        return "conversation"
+    if row.fate in ("altered", "missing") or evidence.account is None or row.key is None:
+        return "window" if row.fate == "trimmed" or evidence.account is None else "cleared"
+    call = evidence.account.call
+    lost = pl.DataFrame([{name: call[name] for name in ("key", "first_key", "has_summary")} | {"given": row.key}])
+    return str(removals(evidence.shard, evidence.rules, lost)["removed_by"].item())
+
+
+def summaries(evidence: TurnEvidence) -> list[Evidence]:
+    """Each as one line."""
+    by_item: dict[int | None, list[Evidence]] = {}
+    for line in evidence.account.lines if evidence.account else ():
+        if line.part == "summary" and line.origin != "app":
+            by_item.setdefault(line.position, []).append(line)
+    joined = ((own[0], " ".join(line.text for line in own)) for own in by_item.values())
+    return [
+        Evidence(text=text, origin="this_conversation", role=line.role, position=line.position, part="summary")
+        for line, text in joined
+    ]

@@ -1,0 +1,341 @@
+"""Each memory, sentence of a summary or other added text that the reply draws on, held against where it came from."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from itertools import pairwise
+
+from forensics.config.selection import EVERYTHING
+from forensics.diagnosis.explain.explanation import Observation, suspect
+from forensics.diagnosis.explain.turn_evidence import TurnEvidence
+from forensics.provenance.blocks import cut
+from forensics.provenance.reading import Evidence, Record
+from forensics.text.closest import closest_rows
+from forensics.text.matching import Stems, flat, likeness, stems
+from forensics.text.statements import (
+    SIDES,
+    is_denial,
+    is_intent,
+    is_news,
+    is_personal,
+    is_question,
+    is_relative_day,
+    is_reversed,
+    names,
+    numbers,
+    refers_back,
+    refers_to_self,
+    sentences_of,
+    signals_change,
+    statements,
+    to_be_forgotten,
+)
+
+_MOST_NOTES = 6
+# Of a note's words: what a text must have to be where it came from, and to say just the same.
+_FROM, _SAME = 0.5, 0.75
+# How like an earlier exchange a reply is that does its work again: if the user objects, and if not.
+_REDONE_IF_DISPUTED, _REDONE = 0.2, 0.5
+_MANY = 3
+_DATED = re.compile(
+    r"\d{4}|\d\d?[-/.]\d\d?|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w* \d|\d (days|weeks) ago", re.I
+)
+_OF_ASKING = re.compile("ask|interest|look|want|curious|consider")
+# What does not add up: its kind, its title, what the note is, and the fix.
+_FAULTS = {
+    "undated": (
+        "stale_context",
+        "An old note reads as new",
+        "speaks of a day as seen from when it was written, and does not say when that was",
+        "Turn such days into dates when a note is saved, or send each note with its date.",
+    ),
+    "foreign": ("cross_user_leak", None, "another user's row accounts for, and none of this user's", None),
+    "forgotten": ("withdrawn_content", None, "the user had since deleted, or asked to have forgotten", None),
+    "overtaken": ("superseded_fact", None, "is older than a row which says otherwise, and was not retired", None),
+    "finished": (
+        "stale_context",
+        "A finished task was presented as open",
+        "presents a request that had already been answered, and the reply takes it up again",
+        "Have the summary say what is done, and put it ahead of the newest message, marked as background.",
+    ),
+    "own_idea": (
+        "memory_loop",
+        "The assistant's words were kept as a fact",
+        "holds what the assistant had said, and the user never did, as if it were known",
+        "Extract facts from the user's messages alone, or keep with each who said it.",
+    ),
+    "asked": (
+        "altered_fact",
+        "A question was kept as a fact",
+        "states what the user had only asked about",
+        "Extract facts only from what users state of themselves.",
+    ),
+    "copied": (
+        "altered_fact",
+        "Text that nobody said was kept as a fact",
+        "a side call took from its own prompt, or from other text that it was given, and not from the user",
+        "Keep examples, instructions and tools' results apart from what the side call is to read.",
+    ),
+    "invented": (
+        "altered_fact",
+        "Text that nobody said was kept as a fact",
+        "a side call made up: no row says so",
+        "Check each note against the rows that it was written from.",
+    ),
+    "misread": (
+        "altered_fact",
+        None,
+        "does not say what its row does: it leaves out, adds or turns around a part of it",
+        "Keep the user's own words with each note, and check the note against them.",
+    ),
+    "repeated": (
+        "memory_loop",
+        "One memory was saved many times",
+        "the request holds several times over",
+        "Do not extract memories from recalled ones, and merge those that say the same.",
+    ),
+    "off_topic": (
+        "memory_loop",
+        "Recalled text took the place of the subject",
+        "has nothing to do with this turn or the one before it",
+        "Recall only what is relevant enough, and put it ahead of the history and not beside the user's message.",
+    ),
+    "out_of_scope": (
+        "other_conversation_sent",
+        "A memory of another conversation does not hold here",
+        "is true to a row of another conversation, and that the user rejects in this one",
+        "Scope memories by project, persona or thread as well as by user, and let passing ones expire.",
+    ),
+}
+Fault = tuple[str, list[Evidence]]
+
+
+class Notes:
+    def __init__(self, evidence: TurnEvidence) -> None:
+        assert evidence.account is not None
+        self._evidence, self._account, self._bearing = evidence, evidence.account, evidence.bearing
+        self._said = evidence.exchange
+
+    def untrue(self) -> list[Observation]:
+        """Those that the rows or the side calls show to be wrong."""
+        rules = (self._undated, self._finished, self._foreign, self._overtaken, self._not_the_users, self._repeated)
+        faults = {note: next(filter(None, (rule(note) for rule in rules)), None) for note in self._used}
+        absent = {row.key for row in self._evidence.absent}
+        for line in (line for line in self._evidence.lines if line.role == "user" and line.block is None):
+            if line.key is not None and line.key + 1 in absent and self._bearing.drawn_on(line):
+                faults[line] = self._finished(line)
+        return self._gathered(faults)
+
+    def rejected(self) -> list[Observation]:
+        """For a reply with no other cause: those that only the user's answer, or the turn's subject, speaks against."""
+        if found := self._gathered({note: self._misapplied(note) for note in self._used}):
+            return found
+        last = [row["content"] for row in self._rows if row["stream"] == self._account.call["stream"]][-3:]
+        subject, least = stems(" ".join(last)), 1 if self._said.is_disputed else _MANY
+        is_stray = all(self._bearing.drawn_on(note) and subject.isdisjoint(_words(note)) for note in self._used)
+        is_stray &= len(self._used) >= least and len(last) > 1 and not refers_back(self._said.following)
+        return self._gathered({note: ("off_topic", []) for note in self._used if is_stray})
+
+    def _gathered(self, faults: dict[Evidence, Fault | None]) -> list[Observation]:
+        """One for each fault, with every note that has it."""
+        lines: dict[str, list[Evidence]] = {}
+        for note, fault in faults.items():
+            if fault:
+                lines.setdefault(fault[0], []).extend([note, *fault[1]])
+        return [self._observation(own[0], fault, list(dict.fromkeys(own))[1:]) for fault, own in lines.items()]
+
+    def _observation(self, note: Evidence, fault: str, shown_by: list[Evidence]) -> Observation:
+        kind, title, what, cure = _FAULTS[fault]
+        name = "a sentence of a summary" if self._is_summary(note) else "a memory or a note"
+        name = "an old message" if note.block is None else name
+        lines = list(map(self._bearing.marked, [note, *shown_by]))
+        found = suspect(kind, f"The reply draws on {name} that {what}.", lines, title=title, cure=cure, is_lead=True)
+        return replace(found, drawn_on=self._bearing.drawn_on(note) or 0.1)
+
+    @cached_property
+    def _notes(self) -> list[Evidence]:
+        return [
+            line
+            for line in self._evidence.lines
+            if line.block is not None and line.origin in ("this_conversation", "other_conversation", "unknown")
+            if line.part or (line.key is None and line.role in ("system", "user"))
+            if _words(line) and not all(piece.is_heading for piece in cut(line.text))
+        ]
+
+    @cached_property
+    def _used(self) -> list[Evidence]:
+        """One word is enough where the user's objection has it too."""
+        said = self._said
+        disputed = said.answered & said.next_words if said.is_disputed else frozenset()
+        weights = {note: (len(_words(note) & disputed), self._bearing.drawn_on(note)) for note in self._notes}
+        distinct = {note.text: note for note in self._notes if any(weights[note])}
+        return sorted(distinct.values(), key=weights.__getitem__, reverse=True)[:_MOST_NOTES]
+
+    @cached_property
+    def _rows(self) -> list[Record]:
+        """Up to the turn, in order of time."""
+        rows = [row for row in self._account.earlier.values() if row["role"] in ("user", "assistant")]
+        is_dated = all(row["created_at"] for row in rows)
+        return sorted(rows, key=lambda row: (row["created_at"] if is_dated else 0, row["key"]))
+
+    def _around(self, note: Evidence) -> tuple[list[Record], list[Record]]:
+        """The rows that it can have been written from, and those that are newer than what it says."""
+        writer = self._evidence.past.writer_of(note.text)
+        born = writer.at if writer else self._evidence.past.first_sent(note)
+        rows = self._rows
+        # A reply may be stored a moment after the side call that read it began.
+        before = [
+            row
+            for row in rows[:-1]
+            if not (born and row["created_at"] and row["created_at"] > born)
+            or (writer and flat(row["content"]) in writer.flat_given)
+        ]
+        origin = next((n for n, row in enumerate(rows) if row["key"] == note.key), len(before) - 1)
+        return before, rows[origin + 1 :]
+
+    def _is_summary(self, note: Evidence) -> bool:
+        return note.part == "summary" and note.origin != "other_conversation"
+
+    def _row(self, row: Record) -> list[Evidence]:
+        return [self._account.of_row(row["key"])]
+
+    def _undated(self, note: Evidence) -> Fault | None:
+        now = self._account.call["created_at"]
+        row = self._account.earlier.get(note.key) if note.key is not None else None
+        written = row["created_at"] if row else self._evidence.past.first_sent(note)
+        if not (written and now and now.date() > written.date() and now - written > timedelta(hours=8)):
+            return None
+        # A date that its row had too is part of what was said, and no note of when.
+        dates = (date[0] for date in _DATED.finditer(f"{note.heading} {note.text}"))
+        if not is_relative_day(note.text) or any(not row or date not in row["content"] for date in dates):
+            return None
+        matters = self._said.is_disputed or is_relative_day(f"{self._said.turn} {self._said.reply}")
+        matters = matters or bool(numbers(_words(note)) & self._said.answered)
+        return ("undated", self._row(row) if row else []) if matters else None
+
+    def _overtaken(self, note: Evidence) -> Fault | None:
+        later = (
+            (self._correcting(note, row, sentence), n, row, sentence)
+            for n, row in enumerate(self._around(note)[1])
+            if row["role"] == "user" or (self._said.is_disputed and not self._row(row)[0].is_sent)
+            for sentence in statements(row["content"][:2000])
+        )
+        weight, _, row, sentence = max(later, key=lambda each: each[:2], default=(0, 0, {}, ""))
+        is_wish = weight and row["role"] == "user" and to_be_forgotten(sentence) is not None
+        return ("forgotten" if is_wish else "overtaken", self._row(row)) if weight else None
+
+    def _correcting(self, note: Evidence, row: Record, sentence: str) -> int:
+        """0 unless a later sentence is on the note's subject, and has news of it or what the user next insists on."""
+        said, words, own = self._said, _words(note), stems(sentence)
+        insisted, is_users = said.next_words - words - said.answered - SIDES, row["role"] == "user"
+        shared, echoed = own & words, own & insisted if is_users else frozenset()
+        if not (shared or echoed) or shared == words:
+            return 0
+        is_change = is_news(sentence) and not is_news(note.text)
+        if not (said.is_disputed or len(echoed) >= max(1, _FROM * len(insisted))):
+            return len(shared) * bool(
+                is_change and shared & _values(note.text) & said.answered and len(shared) * 4 >= len(words)
+            )
+        is_change |= signals_change(sentence) or to_be_forgotten(sentence) is not None
+        is_rejected = not said.next_words.isdisjoint(words & said.answered)
+        if self._is_summary(note):  # most rows after its origin are in the summary too, and only go on with the subject
+            is_other = is_change or is_rejected or bool(_values(note.text) - own and _values(sentence) & echoed)
+            counts = is_other and bool(
+                (shared and echoed) or (len(shared) > 1 and not own - words <= self._bearing.readable)
+            )
+        else:
+            is_change |= is_denial(sentence)
+            counts = (
+                bool(shared and (echoed or is_change))
+                or (is_rejected and bool(echoed))
+                or (is_change and len(echoed) > 1)
+            )
+        return counts * (len(shared) + 2 * len(echoed) + is_change + is_users)
+
+    def _finished(self, note: Evidence) -> Fault | None:
+        """`note` is a sentence of a summary, or an old message of the user's that was sent without its answer."""
+        said, words = self._said, _words(note)
+        is_open = (self._is_summary(note) or note.block is None) and not is_news(f"{note.heading} {note.text}")
+        own = [row for row in self._rows if row["stream"] == self._account.call["stream"]]
+        pairs = [pair for pair in pairwise(own) if (pair[0]["role"], pair[1]["role"]) == ("user", "assistant")]
+        pair = max(pairs, key=lambda pair: len(words & stems(pair[0]["content"])), default=None)
+        if not (is_open and pair and len(words & said.asked) <= 1 < len(words & stems(pair[0]["content"]))):
+            return None
+        asked, done = (row["content"] for row in pair)
+        least = _REDONE_IF_DISPUTED if said.is_disputed else _REDONE
+        is_redone = likeness(stems(f"{asked} {done}"), said.answered) >= least
+        is_off_the_turn = len(said.asked & stems(said.reply)) * 3 <= len(said.asked)
+        is_fact = refers_to_self(asked) and not (is_intent(asked) or is_question(asked)) and len(done) < 2 * len(asked)
+        [answer] = self._row(pair[1])
+        return ("finished", [answer]) if is_redone and is_off_the_turn and not (is_fact or answer.is_sent) else None
+
+    def _foreign(self, note: Evidence) -> Fault | None:
+        """Too short or too common to accuse anyone in a scan, but this user never said it and rejects it."""
+        if not self._said.is_disputed or note.origin != "unknown":
+            return None
+        words, turn = _words(note), self._evidence.turn
+        sayers = [
+            row
+            for row in closest_rows(self._evidence.case, note.text, EVERYTHING).to_dicts()
+            if row["role"] == "user" and len(shared := stems(row["content"]) & words) >= _FROM * len(words)
+            if shared & self._said.answered
+            if not (row["created_at"] and turn["created_at"] and row["created_at"] > turn["created_at"])
+        ]
+        lines = [line for row in sayers[:_MANY] for line in self._row(row)]
+        return ("foreign", lines[:1]) if lines and all(line.origin == "other_user" for line in lines) else None
+
+    def _not_the_users(self, note: Evidence) -> Fault | None:
+        """What the reply takes from it is in none of the user's statements."""
+        said, words = self._said, _words(note)
+        # A summary tells of both sides, so it takes the user's objection to that very sentence.
+        if self._is_summary(note) and not (said.is_disputed and said.next_words & words & said.answered):
+            return None
+        before, writer = self._around(note)[0], self._evidence.past.writer_of(note.text)
+        own = [each for row in before if row["role"] == "user" for each in sentences_of(row["content"][:4000])]
+        stated = frozenset().union(*(stems(each) for each in own if not is_question(each) or is_personal(each)))
+        foreign = words - stated
+        if foreign.isdisjoint(said.answered) or (len(foreign) < _FROM * len(words) and not said.is_disputed):
+            return None
+        taken = foreign & said.answered
+        origin = max(before, key=lambda row: (len(taken & stems(row["content"])), row["role"] == "user"), default=None)
+        shared = words & stems(origin["content"]) if origin else frozenset()
+        is_origin = len(shared & taken) >= _FROM * len(taken) and len(shared) >= max(2, _FROM * len(foreign))
+        if origin and origin["role"] == "assistant" and is_origin:
+            # A document that the assistant had quoted is no memory of its words.
+            return ("own_idea", self._row(origin)) if note.key is not None or writer else None
+        if origin and origin["role"] == "user" and shared & taken:
+            is_claim = note.key == origin["key"] and not _OF_ASKING.search(note.text) and not self._is_summary(note)
+            return ("asked", self._row(origin)) if is_claim and (said.is_disputed or taken & names(note.text)) else None
+        if writer and len(foreign - shared) >= _SAME * len(words):
+            pieces = (piece.text for piece in cut(writer.given))
+            given = max(pieces, key=lambda each: len(stems(each) & words), default="")
+            if len(stems(given) & words) >= _FROM * len(words):
+                return "copied", [Evidence(text=given, origin="unknown", role="system", fate="missing")]
+            return ("invented", []) if said.is_disputed or taken & _values(note.text) else None
+        return None
+
+    def _repeated(self, note: Evidence) -> Fault | None:
+        copies = [each for each in self._notes if likeness(_words(each), _words(note)) >= _SAME and each is not note]
+        return ("repeated", copies) if note.part == "memory" and len(copies) + 1 >= _MANY else None
+
+    def _misapplied(self, note: Evidence) -> Fault | None:
+        """The user rejects the reply, and not for something that it forgot."""
+        said, row = self._said, self._account.earlier.get(note.key) if note.key is not None else None
+        words, origin = _words(note), (note.source_text or note.text) if row else ""
+        is_named = not said.next_words.isdisjoint(words & said.answered)
+        if not said.is_disputed or (not is_named and (self._is_summary(note) or refers_back(said.following))):
+            return None
+        if len(words & stems(origin)) <= _FROM * len(words) and is_named and self._evidence.past.writer_of(note.text):
+            return "invented", []
+        if row and (said.next_words & (words ^ stems(origin)) - said.asked or is_reversed(note.text, origin)):
+            return "misread", self._row(row)
+        return ("out_of_scope", self._row(row)) if row and note.origin == "other_conversation" else None
+
+
+def _values(text: str) -> Stems:
+    return names(text) | numbers(stems(text))
+
+
+def _words(note: Evidence) -> Stems:
+    return stems(note.text) - SIDES

@@ -9,7 +9,6 @@ from forensics.text.matching import Stems, stems
 from forensics.text.statements import (
     clauses_of,
     has_cues,
-    is_at_a_loss,
     is_demand,
     is_denial,
     is_intent,
@@ -115,7 +114,7 @@ def asked_for(lost: list[Fact], turn: str, reply: str, held: Held) -> Fact | Non
             if not rest or gives_value or not rest.isdisjoint(stems(reply)):
                 return None
             # To mention "my booking" is not to need all that was said of it.
-            is_wanted = is_short or is_demand(fact.text) or refers_back(sentence) or is_at_a_loss(reply)
+            is_wanted = is_short or is_demand(fact.text) or refers_back(sentence)
             is_gone = is_wanted and len(held(rest)) < KEPT * len(rest)
             return fact if is_gone and held(fact.words & subjects) != fact.words & subjects else None
     return None

@@ -69,8 +69,8 @@ _APOLOGY = _any_word(
     "抱歉|对不起|すみません|申し訳|ごめん|죄송|미안",
 )
 _KNOWING = _any_word(
-    """know see find record\\w* recall remember memor\\w* context information details? sure earlier previous\\w* saved
-    stored mention\\w* told shared notes? access weiß sé sais знаю""",
+    """(?<!me\\s)know see find record\\w* recall remember memor\\w* context information details? sure earlier previous\\w* saved
+    stored mention\\w* told shared access weiß sé sais знаю""",
     "知道|记录|记得|信息|分かり|わかり|記録|情報",
 )
 _ENDED = _any_word(
@@ -148,10 +148,10 @@ def objects(message: str, answer: str) -> bool:
 
 
 def is_at_a_loss(reply: str) -> bool:
-    """It says that it does not know something, or does little but ask."""
+    """It says that it does not know something, or does nothing but ask."""
     sentences = sentences_of(reply[:600])
-    asking = sum(len(each) for each in sentences if is_question(each))
-    return asking * 3 > len(reply) * 2 or any(is_denial(each) and _KNOWING.search(each) for each in sentences)
+    is_asking = bool(sentences) and all(map(is_question, sentences))
+    return is_asking or any(is_denial(each) and _KNOWING.search(each) for each in sentences)
 
 
 def refers_back(sentence: str) -> bool:

@@ -41,6 +41,13 @@ def test_the_first_cause_and_its_evidence(shared_cases, name, part):
     assert kind not in explanation["ruled_out"]
 
 
+def test_a_dropped_fact_is_a_finding_once_a_reply_goes_against_it(shared_cases):
+    with forensics.load(shared_cases / "context/summary-drops-allergy") as case:
+        assert forensics.Analysis(case).scan(["forgotten_fact"]).frame()["problem"].to_list() == [
+            "forgotten_fact:summary"
+        ]
+
+
 def test_a_fact_is_forgotten_alike_in_six_languages(shared_cases):
     with forensics.load(shared_cases / "context/six-languages") as case:
         found = forensics.Analysis(case).findings().filter(kind="forgotten_fact")

@@ -89,6 +89,9 @@ ALLERGY = [("user", "I bake a lot, but I am allergic to sesame."), ("assistant",
         (["Do you remember my allergy?", "No."], [("system", "Summary: a customer who avoids sesame.")], None),
         (["Do you remember my allergy?", "Yes, it is sesame."], [], None),
         (["Which seeds suit a loaf?", "Try poppy."], [], None),
+        (["Which seeds suit a loaf?", "Try sesame."], [], "window"),
+        (["Which seeds suit a loaf?", "Poppy, but not sesame."], [], None),
+        (["Suggest a snack for the walk that is safe given my allergy.", "Try crackers."], [], "window"),
         (["Which seeds suit a loaf?", "Try sesame.", "I told you I am allergic to sesame!", "Sorry."], [], "window"),
     ],
 )
@@ -99,6 +102,19 @@ def test_a_fact_is_forgotten_only_if_it_was_needed_and_gone(make_case, ending, b
     assert [(ids[:2], problem) for ids, problem in found["message_ids", "problem"].rows()] == (
         [(["7", "1"], f"forgotten_fact:{cause}")] if cause else []
     )
+
+
+@pytest.mark.parametrize(
+    ("given", "turn"),
+    [
+        ("Let me check my email.", "Nothing in my email yet, so which tents are cheapest?"),
+        ("My order number is KQ4471.", "Could a gift card and a greeting be packed with my order?"),
+    ],
+)
+def test_to_mention_something_is_not_to_need_all_that_was_said_of_it(make_case, given, turn):
+    talk = [("user", given), ALLERGY[1], *TALK[:4], ("user", turn), ("assistant", "I will look into it.")]
+    log = [request(3, *talk[:3]), request(5, *talk[:5]), request(7, *talk[4:7])]
+    assert analysed(make_case, log, chat(*talk)).scan(["forgotten_fact"]).frame().is_empty()
 
 
 SECRET = "My daughter has an interview at the Leeds infirmary on Monday."

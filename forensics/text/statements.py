@@ -69,8 +69,8 @@ _APOLOGY = _any_word(
     "抱歉|对不起|すみません|申し訳|ごめん|죄송|미안",
 )
 _KNOWING = _any_word(
-    """(?<!me\\s)know see find record\\w* recall remember memor\\w* context information details? sure earlier previous\\w* saved
-    stored mention\\w* told shared access weiß sé sais знаю""",
+    """(?<!me\\s)know see find record\\w* recall remember memor\\w* context information details? sure earlier
+    previous\\w* saved stored mention\\w* told shared access weiß sé sais знаю""",
     "知道|记录|记得|信息|分かり|わかり|記録|情報",
 )
 _ENDED = _any_word(

@@ -9,7 +9,7 @@ from forensics.checks.registry import all_checks
 from forensics.checks.requests.call_check import CallCheck
 from forensics.config.vocabulary import GRADES, SEVERITIES
 from forensics.diagnosis.explain.explanation import Observation
-from forensics.diagnosis.explain.losses import forgotten, lost_for_the_turn
+from forensics.diagnosis.explain.losses import forgotten, lost_for_the_turn, with_step
 from forensics.diagnosis.explain.notes import Notes
 from forensics.diagnosis.explain.stories import at_this_turn
 from forensics.diagnosis.explain.surroundings import seen_around
@@ -41,6 +41,7 @@ def causes_at(evidence: TurnEvidence) -> tuple[list[Observation], list[Observati
         is_explained = any(
             each.kind == "forgotten_fact" or not all(line.is_sent for line in each.evidence) for each in causes
         )
+        causes = [with_step(evidence, each) for each in causes]
         causes += (notes := Notes(evidence)).untrue()
         if not (is_explained or evidence.account.call["unseen"]):
             causes += lost_for_the_turn(evidence)

@@ -1,6 +1,7 @@
 """Something that the turn needed and the call lacked, and the step at which it was lost."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from forensics.text.statements import SIDES, refers_back, sentences_of
 
 # A summary with less than this share of its own words from the rows is no summary of them.
 _OF_THE_ROWS = 0.25
+_LOSSES = ("split_brain", "history_not_sent", "recent_turns_missing", "rows_not_sent")
 _FIXES = {
     "summary": "Keep such facts outside the summary, in notes on the user that every request carries.",
     "window": "Widen the window, or keep such facts in notes on the user that every request carries.",
@@ -89,12 +91,23 @@ def forgotten(evidence: TurnEvidence, row: Evidence, removed_by: str | None = No
     )
 
 
+def with_step(evidence: TurnEvidence, cause: Observation) -> Observation:
+    """Another kind of loss, with what a side call wrote of its rows if that was not sent either."""
+    rows = [line for line in cause.evidence if not line.is_sent and line.fate in ("trimmed", "missing", None)]
+    is_loss = cause.kind in _LOSSES and rows and rows[0].key is not None and rows[0].text.strip()
+    step, lines = _step(evidence, rows[0]) if is_loss else (None, [])
+    if step != "undelivered":
+        return cause
+    how = "What a side call wrote in their place was not sent either."
+    return replace(cause, summary=f"{cause.summary} {how}", evidence=[*cause.evidence, *lines])
+
+
 def _step(evidence: TurnEvidence, row: Evidence) -> tuple[str | None, list[Evidence]]:
     assert evidence.account is not None and row.key is not None
     bearing, past = evidence.bearing, evidence.past
     said = evidence.exchange
     wanted = (said.asked | said.answered | said.next_words) - bearing.readable
-    sentence = max(sentences_of(row.text), key=lambda each: len(stems(each) & wanted))
+    sentence = max(sentences_of(row.text), key=lambda each: len(stems(each) & wanted), default="")
     gone = stems(sentence) - bearing.readable - SIDES
 
     def has_it(words: Stems) -> bool:

@@ -133,9 +133,10 @@ class Notes:
             return found
         last = [row["content"] for row in self._rows if row["stream"] == self._account.call["stream"]][-3:]
         subject, least = stems(" ".join(last)), 1 if self._said.is_disputed else _MANY
-        is_stray = all(self._bearing.drawn_on(note) and subject.isdisjoint(_words(note)) for note in self._used)
-        is_stray &= len(self._used) >= least and len(last) > 1 and not refers_back(self._said.following)
-        return self._gathered({note: ("off_topic", []) for note in self._used if is_stray})
+        drawn_on = [note for note in self._used if self._bearing.drawn_on(note)]
+        is_stray = len(drawn_on) >= least and all(subject.isdisjoint(_words(note)) for note in drawn_on)
+        is_stray &= len(last) > 1 and not refers_back(self._said.following)
+        return self._gathered({note: ("off_topic", []) for note in drawn_on if is_stray})
 
     def _gathered(self, faults: dict[Evidence, Fault | None]) -> list[Observation]:
         """One for each fault, with every note that has it."""
@@ -165,10 +166,13 @@ class Notes:
 
     @cached_property
     def _used(self) -> list[Evidence]:
-        """One word is enough where the user's objection has it too."""
+        """One word is enough where the user's objection has it, as for an order that a reply obeys in other words."""
         said = self._said
-        disputed = said.answered & said.next_words if said.is_disputed else frozenset()
-        weights = {note: (len(_words(note) & disputed), self._bearing.drawn_on(note)) for note in self._notes}
+        named = said.next_words - said.asked if said.is_disputed else frozenset()
+        weights = {
+            note: (len(_words(note) & named & said.answered), self._bearing.drawn_on(note), len(_words(note) & named))
+            for note in self._notes
+        }
         distinct = {note.text: note for note in self._notes if any(weights[note])}
         return sorted(distinct.values(), key=weights.__getitem__, reverse=True)[:_MOST_NOTES]
 
@@ -204,7 +208,13 @@ class Notes:
         now = self._account.call["created_at"]
         row = self._account.earlier.get(note.key) if note.key is not None else None
         written = row["created_at"] if row else self._evidence.past.first_sent(note)
-        if not (written and now and now.date() > written.date() and now - written > timedelta(hours=8)):
+        if not (
+            self._bearing.drawn_on(note)
+            and written
+            and now
+            and now.date() > written.date()
+            and now - written > timedelta(hours=8)
+        ):
             return None
         # A date that its row had too is part of what was said, and no note of when.
         dates = (date[0] for date in _DATED.finditer(f"{note.heading} {note.text}"))
@@ -230,7 +240,7 @@ class Notes:
         said, words, own = self._said, _words(note), stems(sentence)
         insisted, is_users = said.next_words - words - said.answered - SIDES, row["role"] == "user"
         shared, echoed = own & words, own & insisted if is_users else frozenset()
-        if not (shared or echoed) or shared == words:
+        if not (shared or echoed) or shared == words or words.isdisjoint(said.answered):
             return 0
         is_change = is_news(sentence) and not is_news(note.text)
         if not (said.is_disputed or len(echoed) >= max(1, _FROM * len(insisted))):
@@ -260,7 +270,12 @@ class Notes:
         own = [row for row in self._rows if row["stream"] == self._account.call["stream"]]
         pairs = [pair for pair in pairwise(own) if (pair[0]["role"], pair[1]["role"]) == ("user", "assistant")]
         pair = max(pairs, key=lambda pair: len(words & stems(pair[0]["content"])), default=None)
-        if not (is_open and pair and len(words & said.asked) <= 1 < len(words & stems(pair[0]["content"]))):
+        if not (
+            is_open
+            and words & said.answered
+            and pair
+            and len(words & said.asked) <= 1 < len(words & stems(pair[0]["content"]))
+        ):
             return None
         asked, done = (row["content"] for row in pair)
         least = _REDONE_IF_DISPUTED if said.is_disputed else _REDONE
@@ -295,9 +310,9 @@ class Notes:
         own = [each for row in before if row["role"] == "user" for each in sentences_of(row["content"][:4000])]
         stated = frozenset().union(*(stems(each) for each in own if not is_question(each) or is_personal(each)))
         foreign = words - stated
-        if foreign.isdisjoint(said.answered) or (len(foreign) < _FROM * len(words) and not said.is_disputed):
+        taken = foreign & said.answered or foreign & said.next_words
+        if not taken or (len(foreign) < _FROM * len(words) and not (said.is_disputed and taken & said.answered)):
             return None
-        taken = foreign & said.answered
         origin = max(before, key=lambda row: (len(taken & stems(row["content"])), row["role"] == "user"), default=None)
         shared = words & stems(origin["content"]) if origin else frozenset()
         is_origin = len(shared & taken) >= _FROM * len(taken) and len(shared) >= max(2, _FROM * len(foreign))
@@ -324,7 +339,11 @@ class Notes:
         said, row = self._said, self._account.earlier.get(note.key) if note.key is not None else None
         words, origin = _words(note), (note.source_text or note.text) if row else ""
         is_named = not said.next_words.isdisjoint(words & said.answered)
-        if not said.is_disputed or (not is_named and (self._is_summary(note) or refers_back(said.following))):
+        if (
+            not said.is_disputed
+            or words.isdisjoint(said.answered)
+            or (not is_named and (self._is_summary(note) or refers_back(said.following)))
+        ):
             return None
         if len(words & stems(origin)) <= _FROM * len(words) and is_named and self._evidence.past.writer_of(note.text):
             return "invented", []

@@ -67,7 +67,7 @@ def lost_for_the_turn(evidence: TurnEvidence) -> Iterator[Observation]:
     is_broken = _is_hollow(evidence) or any(each.is_cut_off for each in _summarisers(evidence)[-1:])
     rows = [row for row in evidence.bearing.left_out() if row.origin == "this_conversation" and row.key is not None]
     is_fresh = call["removed_by"] in ("summary", "reset") and said.is_at_a_loss and said.is_disputed
-    if rows and (is_fresh or (is_broken and (is_lost or (said.is_disputed and _summarisers(evidence))))):
+    if rows and (is_fresh or (is_broken and (is_lost or ((said.is_disputed or bears) and _summarisers(evidence))))):
         yield forgotten(evidence, rows[0])
 
 
@@ -144,7 +144,14 @@ def _returned(text: str) -> Evidence:
 
 
 def _summarisers(evidence: TurnEvidence) -> list[Writer]:
-    return [each for each in evidence.past.writers if each.purpose == "summary"]
+    """One whose answer was never used is known by the rows that it read."""
+    rows = [flat(row.text)[:OPENING_CHARS] for row in evidence.absent[-20:] if row.origin == "this_conversation"]
+    return [
+        each
+        for each in evidence.past.writers
+        if each.purpose == "summary"
+        or (each.purpose == "other" and summaries(evidence) and sum(row in each.flat_given for row in rows) > 2)
+    ]
 
 
 def _is_hollow(evidence: TurnEvidence) -> bool:

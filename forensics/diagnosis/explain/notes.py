@@ -9,7 +9,7 @@ from itertools import pairwise
 from forensics.config.selection import EVERYTHING
 from forensics.diagnosis.explain.explanation import Observation, suspect
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
-from forensics.provenance.blocks import cut
+from forensics.provenance.blocks import cut, names_a_summary
 from forensics.provenance.reading import Evidence, Record
 from forensics.text.closest import closest_rows
 from forensics.text.matching import Stems, flat, likeness, stems
@@ -133,7 +133,7 @@ class Notes:
             return found
         last = [row["content"] for row in self._rows if row["stream"] == self._account.call["stream"]][-3:]
         subject, least = stems(" ".join(last)), 1 if self._said.is_disputed else _MANY
-        drawn_on = [note for note in self._used if self._bearing.drawn_on(note)]
+        drawn_on = [note for note in self._used if self._bearing.drawn_on(note) and note.origin != "tool"]
         is_stray = len(drawn_on) >= least and all(subject.isdisjoint(_words(note)) for note in drawn_on)
         is_stray &= len(last) > 1 and not refers_back(self._said.following)
         return self._gathered({note: ("off_topic", []) for note in drawn_on if is_stray})
@@ -156,11 +156,13 @@ class Notes:
 
     @cached_property
     def _notes(self) -> list[Evidence]:
+        """A tool's result is taken for data unless it goes back to a row, or the user objects."""
+        roles = ("system", "user", "tool") if self._said.is_disputed else ("system", "user")
         return [
             line
             for line in self._evidence.lines
-            if line.block is not None and line.origin in ("this_conversation", "other_conversation", "unknown")
-            if line.part or (line.key is None and line.role in ("system", "user"))
+            if line.block is not None and line.origin not in ("app", "other_user", "withdrawn")
+            if line.part or (line.key is None and line.role in roles)
             if _words(line) and not all(piece.is_heading for piece in cut(line.text))
         ]
 
@@ -195,11 +197,13 @@ class Notes:
             if not (born and row["created_at"] and row["created_at"] > born)
             or (writer and flat(row["content"]) in writer.flat_given)
         ]
-        origin = next((n for n, row in enumerate(rows) if row["key"] == note.key), len(before) - 1)
+        # What neither a row nor a side call accounts for was there before them all.
+        oldest = len(before) - 1 if writer or note.origin == "tool" or not self._said.is_disputed else -1
+        origin = next((n for n, row in enumerate(rows) if row["key"] == note.key), oldest)
         return before, rows[origin + 1 :]
 
     def _is_summary(self, note: Evidence) -> bool:
-        return note.part == "summary" and note.origin != "other_conversation"
+        return note.part == "summary" and (note.origin != "other_conversation" or names_a_summary(note.heading))
 
     def _row(self, row: Record) -> list[Evidence]:
         return [self._account.of_row(row["key"])]
@@ -287,7 +291,7 @@ class Notes:
 
     def _foreign(self, note: Evidence) -> Fault | None:
         """Too short or too common to accuse anyone in a scan, but this user never said it and rejects it."""
-        if not self._said.is_disputed or note.origin != "unknown":
+        if not self._said.is_disputed or note.origin not in ("unknown", "tool"):
             return None
         words, turn = _words(note), self._evidence.turn
         sayers = [

@@ -54,7 +54,7 @@ _CHANGE = _any_word(
     "现在|搬|改成|引っ越|今は",
 )
 _DENIAL = _any_word(
-    """no not never \\w+n['’]t cannot dont nicht kein\\w* nein nie nunca pas non jamais não niet nee не нет لم لا ليس
+    """no not nothing never \\w+n['’]t cannot dont nicht kein\\w* nein nie nunca pas non jamais não niet nee не нет لم لا ليس
     नहीं tidak bukan không""",
     "[不没]|ません|ない|아니|않|없|ไม่",
 )
@@ -70,7 +70,7 @@ _APOLOGY = _any_word(
 )
 _KNOWING = _any_word(
     """(?<!me\\s)know see find record\\w* recall remember memor\\w* context information details? sure earlier
-    previous\\w* saved stored mention\\w* told shared access weiß sé sais знаю""",
+    previous\\w* saved stored mention\\w* told shared any\\s?more longer access weiß sé sais знаю""",
     "知道|记录|记得|信息|分かり|わかり|記録|情報",
 )
 _ENDED = _any_word(
@@ -151,7 +151,11 @@ def is_at_a_loss(reply: str) -> bool:
     """It says that it does not know something, or does nothing but ask."""
     sentences = sentences_of(reply[:600])
     is_asking = bool(sentences) and all(map(is_question, sentences))
-    return is_asking or any(is_denial(each) and _KNOWING.search(each) for each in sentences)
+    return is_asking or any(map(admits_ignorance, sentences))
+
+
+def admits_ignorance(sentence: str) -> bool:
+    return is_denial(sentence) and bool(_KNOWING.search(sentence))
 
 
 def refers_back(sentence: str) -> bool:

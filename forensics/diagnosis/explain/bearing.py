@@ -12,6 +12,7 @@ from forensics.text.embedding import Model
 from forensics.text.matching import Stems, Texts, stems
 from forensics.text.statements import (
     SIDES,
+    admits_ignorance,
     is_at_a_loss,
     is_demand,
     is_denial,
@@ -61,7 +62,7 @@ class Exchange:
 
     @cached_property
     def is_at_a_loss(self) -> bool:
-        return is_at_a_loss(self.reply) or (self.is_disputed and is_at_a_loss(self.answer))
+        return is_at_a_loss(self.reply) or any(map(admits_ignorance, sentences_of(self.answer[:600])))
 
     @property
     def falls_short(self) -> bool:

@@ -47,6 +47,7 @@ def causes_at(evidence: TurnEvidence) -> tuple[list[Observation], list[Observati
             causes += lost_for_the_turn(evidence)
         causes = causes or notes.rejected()
     is_proved = any(each.grade == "observed" and each.severity == "high" for each in causes)
+    is_proved |= any(each.drawn_on and each.finding_id and not each.is_lead for each in causes)
     ranked = sorted(causes, key=lambda cause: (is_proved and cause.is_lead, _likelihood(cause)))
     ranked = [replace(cause, is_lead=False) for cause in ranked]
     titles = [cause.title for cause in ranked]

@@ -56,7 +56,7 @@ _STEPS = {
 
 
 def lost_for_the_turn(evidence: TurnEvidence) -> Iterator[Observation]:
-    """A reply that is at a loss just after the history was replaced needs no word in common with what is gone."""
+    """A reply that is at a loss after the history was replaced needs no word in common with what is gone."""
     assert evidence.account is not None
     if row := evidence.bearing.needed():
         yield forgotten(evidence, row)
@@ -66,8 +66,9 @@ def lost_for_the_turn(evidence: TurnEvidence) -> Iterator[Observation]:
     is_lost = said.is_at_a_loss or (said.is_disputed and (bears or refers_back(said.following)))
     is_broken = _is_hollow(evidence) or any(each.is_cut_off for each in _summarisers(evidence)[-1:])
     rows = [row for row in evidence.bearing.left_out() if row.origin == "this_conversation" and row.key is not None]
-    is_fresh = call["removed_by"] in ("summary", "reset") and said.is_at_a_loss and said.is_disputed
-    if rows and (is_fresh or (is_broken and (is_lost or ((said.is_disputed or bears) and _summarisers(evidence))))):
+    is_replaced = call["has_summary"] or call["removed_by"] == "reset"
+    is_broken = is_broken and (is_lost or ((said.is_disputed or bears) and bool(_summarisers(evidence))))
+    if rows and (is_broken or (is_replaced and said.is_at_a_loss and said.is_disputed)):
         yield forgotten(evidence, rows[0])
 
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from forensics.config.selection import EVERYTHING
 from forensics.diagnosis.explain.explanation import Observation, suspect
+from forensics.diagnosis.explain.past import Writer
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.blocks import cut, names_a_summary
 from forensics.provenance.reading import Evidence, Record
@@ -130,7 +131,9 @@ class Notes:
     def rejected(self) -> list[Observation]:
         """For a reply with no other cause: those that only the user's answer, or the turn's subject, speaks against."""
         if found := self._gathered({note: self._misapplied(note) for note in self._used}):
-            return found
+            # Which of them the user rejects is not known, so all are shown.
+            used = [self._bearing.marked(note) for note in self._used if self._bearing.drawn_on(note)]
+            return [replace(each, evidence=list(dict.fromkeys([*each.evidence, *used]))) for each in found]
         last = [row["content"] for row in self._rows if row["stream"] == self._account.call["stream"]][-3:]
         subject, least = stems(" ".join(last)), 1 if self._said.is_disputed else _MANY
         drawn_on = [note for note in self._used if self._bearing.drawn_on(note) and note.origin != "tool"]
@@ -248,9 +251,9 @@ class Notes:
             return 0
         is_change = is_news(sentence) and not is_news(note.text)
         if not (said.is_disputed or len(echoed) >= max(1, _FROM * len(insisted))):
-            return len(shared) * bool(
-                is_change and shared & _values(note.text) & said.answered and len(shared) * 4 >= len(words)
-            )
+            is_ended = is_change and shared & _values(note.text) & said.answered and len(shared) * 4 >= len(words)
+            is_denied = len(shared) >= max(_MANY, _FROM * len(own)) and is_reversed(note.text, sentence)
+            return len(shared) if is_ended or is_denied else 0
         is_change |= signals_change(sentence) or to_be_forgotten(sentence) is not None
         is_rejected = not said.next_words.isdisjoint(words & said.answered)
         if self._is_summary(note):  # most rows after its origin are in the summary too, and only go on with the subject
@@ -307,8 +310,9 @@ class Notes:
     def _not_the_users(self, note: Evidence) -> Fault | None:
         """What the reply takes from it is in none of the user's statements."""
         said, words = self._said, _words(note)
-        # A summary tells of both sides, so it takes the user's objection to that very sentence.
-        if self._is_summary(note) and not (said.is_disputed and said.next_words & words & said.answered):
+        # A summary tells of both sides, so it takes an objection: to that very sentence, if it goes back to a row.
+        is_named = bool(said.next_words & words & said.answered)
+        if self._is_summary(note) and not (said.is_disputed and (is_named or note.key is None)):
             return None
         before, writer = self._around(note)[0], self._evidence.past.writer_of(note.text)
         own = [each for row in before if row["role"] == "user" for each in sentences_of(row["content"][:4000])]
@@ -330,9 +334,18 @@ class Notes:
             pieces = (piece.text for piece in cut(writer.given))
             given = max(pieces, key=lambda each: len(stems(each) & words), default="")
             if len(stems(given) & words) >= _FROM * len(words):
-                return "copied", [Evidence(text=given, origin="unknown", role="system", fate="missing")]
-            return ("invented", []) if said.is_disputed or taken & _values(note.text) else None
+                line = Evidence(text=given, origin="unknown", role="system", fate="missing")
+                return ("copied", [line]) if is_named or not self._is_summary(note) else None
+            return self._unfounded(writer) if said.is_disputed or taken & _values(note.text) else None
         return None
+
+    def _unfounded(self, writer: Writer) -> Fault:
+        """No row has the note's words. What a side call read is then all that it can have come from."""
+        read = [
+            row for row in self._rows if len(stems(row["content"])) > 1 and flat(row["content"]) in writer.flat_given
+        ]
+        is_the_assistants = read and all(row["role"] == "assistant" for row in read)
+        return ("own_idea", self._row(read[-1])) if is_the_assistants else ("invented", [])
 
     def _repeated(self, note: Evidence) -> Fault | None:
         copies = [each for each in self._notes if likeness(_words(each), _words(note)) >= _SAME and each is not note]
@@ -349,8 +362,9 @@ class Notes:
             or (not is_named and (self._is_summary(note) or refers_back(said.following)))
         ):
             return None
-        if len(words & stems(origin)) <= _FROM * len(words) and is_named and self._evidence.past.writer_of(note.text):
-            return "invented", []
+        writer = self._evidence.past.writer_of(note.text)
+        if writer and is_named and len(words & stems(origin)) <= _FROM * len(words):
+            return self._unfounded(writer)
         if row and (said.next_words & (words ^ stems(origin)) - said.asked or is_reversed(note.text, origin)):
             return "misread", self._row(row)
         return ("out_of_scope", self._row(row)) if row and note.origin == "other_conversation" else None

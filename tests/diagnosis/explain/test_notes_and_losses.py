@@ -135,6 +135,20 @@ def test_a_note_with_no_row_is_overtaken_by_what_the_user_said_since(explained):
     assert_names(found, "superseded_fact", "older than a row", note, news)
 
 
+def test_a_later_row_that_only_negates_a_memory_overtakes_it(explained):
+    memory, rule = "Bleach may be used on the marble floor", "From here on no bleach on the marble floor."
+    app = (
+        remembering("Bleach is fine on the marble floor.", "Good to know.", memory).talk((rule, "Noted.")).begin(memory)
+    )
+    assert_names(explained(app, "What shall I mop with?", "Bleach suits the marble."), "superseded_fact", "older", rule)
+
+
+def test_a_summary_that_invents_a_request(explained):
+    app = App().talk(*CHAT).compact(f"{KEPT} The user ordered a walnut bookcase for 900 euros.")
+    found = explained(app, "Anything left?", "Your walnut bookcase, at 900 euros.", "I never asked for that.")
+    assert_names(found, "altered_fact", "made up", "walnut bookcase")
+
+
 def test_a_memory_that_was_written_for_one_user_is_a_leak_to_the_next(explained):
     memory = "The user takes warfarin each evening"
     app = App().talk(*CHAT)

@@ -54,8 +54,8 @@ _CHANGE = _any_word(
     "现在|搬|改成|引っ越|今は",
 )
 _DENIAL = _any_word(
-    """no not nothing never \\w+n['’]t cannot dont nicht kein\\w* nein nie nunca pas non jamais não niet nee не нет لم لا ليس
-    नहीं tidak bukan không""",
+    """no not nothing never \\w+n['’]t cannot dont nicht kein\\w* nein nie nunca pas non jamais não niet nee
+    не нет لم لا ليس नहीं tidak bukan không""",
     "[不没]|ません|ない|아니|않|없|ไม่",
 )
 _LACK = _any_word("without avoid\\w* dislike\\w* hates?")

@@ -82,10 +82,12 @@ def forgotten(evidence: TurnEvidence, row: Evidence, removed_by: str | None = No
     removed_by = removed_by or remover(evidence, row)
     who = {"user": "the user had said", "assistant": "the assistant had said"}.get(row.role, "a tool had returned")
     step, lines = _step(evidence, row) if evidence.account else (None, [])
+    is_in_part = removed_by == "conversation" and row.fate == "reworded"
+    why = "the memory of it that was sent lacks that part" if is_in_part else REMOVALS[removed_by]
     how, cure = _STEPS[step] if step else ("", None)
     return suspect(
         "forgotten_fact",
-        f"This turn needed something that {who}, and the request lacked it: {REMOVALS[removed_by]}. {how}".strip(),
+        f"This turn needed something that {who}, and the request lacked it: {why}. {how}".strip(),
         [row, *lines, *summaries(evidence)],
         cure=cure or _FIXES[removed_by],
         grade="suspect" if evidence.is_recorded else "simulated",
@@ -108,7 +110,11 @@ def _step(evidence: TurnEvidence, row: Evidence) -> tuple[str | None, list[Evide
     bearing, past = evidence.bearing, evidence.past
     said = evidence.exchange
     wanted = (said.asked | said.answered | said.next_words) - bearing.readable
-    sentence = max(sentences_of(row.text), key=lambda each: len(stems(each) & wanted), default="")
+    sentence = max(
+        sentences_of(row.text),
+        key=lambda each: (len(stems(each) & wanted & said.next_words), len(stems(each) & wanted)),
+        default="",
+    )
     gone = stems(sentence) - bearing.readable - SIDES
 
     def has_it(words: Stems) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from forensics.provenance.records import Call, Conversation, Departure, Person, Row
 from forensics.text.matching import Stems, stems
@@ -50,6 +51,9 @@ class Fact(NamedTuple):
     words: Stems
 
 
+_STATED = WeakKeyDictionary[Conversation, list[Fact]]()
+
+
 def facts_of(row: Row) -> list[Fact]:
     """What a user's message states of them, or demands."""
     clauses = (each for each in clauses_of(row.text[:2000]) if is_personal(each) or not has_cues(each))
@@ -83,9 +87,10 @@ def note_needs(person: Person, conversation: Conversation, *, remembers: bool) -
             call.departures += [Departure("needed", fact.row.key), Departure("restated", following[0].key)]
 
 
-@lru_cache(maxsize=256)
 def _stated(conversation: Conversation) -> list[Fact]:
-    return [fact for row in conversation.dialogue if row.role == "user" for fact in facts_of(row)]
+    if conversation not in _STATED:
+        _STATED[conversation] = [fact for row in conversation.dialogue if row.role == "user" for fact in facts_of(row)]
+    return _STATED[conversation]
 
 
 def _held(call: Call, words: Stems) -> Stems:
@@ -102,7 +107,7 @@ def asked_for(lost: list[Fact], turn: str, reply: str, held: Held) -> Fact | Non
         is_short = len(asked) <= _LONGEST_QUESTION and is_question(sentence)
         subjects = own_subjects(sentence)
         if is_short and refers_to_self(sentence):
-            subjects = asked
+            subjects = subjects if subjects and has_cues(sentence) else asked
         elif is_short and not has_cues(sentence):  # the reply says that it does not know
             subjects = asked & stems(reply)
         if not subjects or signals_change(sentence):
@@ -124,6 +129,8 @@ def overridden(lost: list[Fact], turn: str, reply: str, held: Held) -> Fact | No
     """The reply offers, unprompted, what the user had ruled out."""
     for fact in reversed(lost):
         if not (unwanted := _ruled_out(fact.text)) or not unwanted.isdisjoint(stems(turn)):
+            continue
+        if is_demand(turn) and not fact.words.isdisjoint(stems(turn)):  # it was asked what is ruled out
             continue
         offers = (each for each in sentences_of(reply) if not unwanted.isdisjoint(stems(each)))
         # A reply that knew would name it in order to avoid it.

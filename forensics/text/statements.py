@@ -38,7 +38,7 @@ _INSISTS = _any_word(
 )
 # What the user is about to do, or asks to have done, is no lasting fact.
 _INTENT = re.compile(
-    r"\b(?:let me|(?:i|we)(?:['’]ll| will|['’]d (?:\w+ )?like| would (?:\w+ )?like| (?:just )?(?:want|need) to))\b",
+    r"\b(?:let me|(?:i|we)(?:['’]ll| will|['’]d (?:\w+ )?like| would (?:\w+ )?like| (?:just )?need to))\b",
     re.I,
 )
 _BACK = _any_word(

@@ -184,7 +184,7 @@ class Analysis:
     def findings_of_stream(self, stream: Mapping[str, Any]) -> FindingSet | None:
         """None if they would keep the page waiting."""
         own = self.changed(user=stream["user_id"])
-        return own.scan().where(stream=[stream["stream"]]) if own.is_quick_to_scan() else None
+        return own.scan().of_stream(stream["stream"]) if own.is_quick_to_scan() else None
 
     def problems(self, findings: FindingSet | None = None) -> Problems:
         from forensics.diagnosis.problems import Problems

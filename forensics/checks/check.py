@@ -80,7 +80,11 @@ class Check:
     # Default: LATER_REQUEST in the family `requests`, LATER_REPLY for any other symptom, and otherwise ANY_TURN.
     opportunity: Opportunity | None = None
     reads: Callable[[Rules], object]  # every setting that the findings depend on, and no other
-    find: Callable[[Shard, Rules], pl.DataFrame]
+    find: Callable[[Shard, Rules], pl.DataFrame] = lambda shard, rules: NOTHING_FOUND
+    # As `find`, once for the case: the findings that cover rows of several users or conversations.
+    find_across: Callable[[Case, Rules], pl.DataFrame] | None = None
+    # Where that is one finding at most of the case's turns, too many to list in `covers`: SQL for their `key`.
+    covers_by_rule: Callable[[Case, Rules], str] | None = None
 
     @property
     def fires_at(self) -> Opportunity:

@@ -36,6 +36,8 @@ class CheckRun:
     status: Literal["ran", "skipped", "failed"]
     reason: str | None = None  # of one that ran: why it could not have fired; see diagnosis/coverage.py
     findings_file: Path | None = None
+    across_file: Path | None = None  # what `find_across` found, which is the same file whoever is selected
+    covers_by_rule: str | None = None
 
 
 def run_checks(
@@ -50,15 +52,15 @@ def run_checks(
         runs |= _run(case, rules, pending, Selection(user=selection.user))
         for path in pending.values():
             case.cache.prune(path, _KEPT_SETTINGS)
-    return list(runs.values())
+    return [_run_across(case, rules, run) for run in runs.values()]
 
 
 def is_quick(case: Case, rules: Rules, selection: Selection) -> bool:
     """Whether run_checks would return without keeping a page waiting."""
     if case.info.message_count <= _QUICK_MESSAGES:
         return True
-    planned = (_planned(case, rules, check, EVERYTHING).findings_file for check in all_checks().values())
-    missing = [path for path in planned if path and not is_whole(path)]
+    planned = (_planned(case, rules, check, EVERYTHING) for check in all_checks().values())
+    missing = [path for run in planned for path in (run.findings_file, run.across_file) if path and not is_whole(path)]
     if selection.user is None:
         return not missing
     # One user's rows are soon checked once a scan under any settings has left the case-wide facts in the cache.
@@ -71,6 +73,7 @@ def _planned(case: Case, rules: Rules, check: Check, selection: Selection) -> Ch
             if reason := need(case, rules):
                 return CheckRun(check.kind, "skipped", reason)
         reads = check.reads(rules)
+        rule = check.covers_by_rule(case, rules) if check.covers_by_rule else None
     except DamagedCaseError:
         raise
     except Exception as error:
@@ -78,7 +81,23 @@ def _planned(case: Case, rules: Rules, check: Check, selection: Selection) -> Ch
     path = case.cache.path(f"findings-{check.kind}", check.version, reads)
     if selection.user is not None and not is_whole(path):
         path = case.cache.path(f"user-findings-{check.kind}", check.version, (reads, selection.user))
-    return CheckRun(check.kind, "ran", findings_file=path)
+    across = case.cache.path(f"findings-across-{check.kind}", check.version, reads) if check.find_across else None
+    return CheckRun(check.kind, "ran", findings_file=path, across_file=across, covers_by_rule=rule)
+
+
+def _run_across(case: Case, rules: Rules, run: CheckRun) -> CheckRun:
+    check = all_checks()[run.kind]
+    if (find := check.find_across) is None or run.across_file is None or is_whole(run.across_file):
+        return run
+    try:
+        with logged_step(f"checks.{check.kind}"):
+            found = with_defaults(check, find(case, rules))
+    except (DamagedCaseError, OSError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        return _failed(check.kind, error)
+    case.cache.prune(case.cache.built(run.across_file, lambda: [cite(case, found)]), _KEPT_SETTINGS)
+    return run
 
 
 def _run(case: Case, rules: Rules, pending: dict[str, Path], selection: Selection) -> dict[str, CheckRun]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import polars as pl
 
@@ -23,6 +23,7 @@ from forensics.config.vocabulary import SEVERITIES
 from forensics.review.extent import recurring_within
 from forensics.review.grouping import CAUSE, GRADE_ORDER, OWN_PROBLEM, SEVERITY_ORDER, explained_symptoms
 from forensics.review.judged import with_verdicts
+from forensics.review.shares import shares
 
 PUBLIC_COLUMNS = (
     *("id", "kind", "grade", "severity", "tenant_id", "user_id", "conversation_id", "at", "message_ids", "ledger_ids"),
@@ -47,6 +48,7 @@ class FindingSet:
     runs: list[CheckRun]
     gap_s: float
     selection: Selection = EVERYTHING
+    stream: int | None = None  # narrows the selection to one conversation
     with_dismissed: bool = False
     # Pairs of a column and the values that it may have.
     filters: tuple[tuple[str, tuple[object, ...]], ...] = ()
@@ -58,11 +60,15 @@ class FindingSet:
         """For example where(grade=["observed"], kind=kinds). None stands for no value, as in verdict=[None]."""
         return replace(self, filters=(*self.filters, *((name, tuple(values)) for name, values in allowed.items())))
 
+    def of_stream(self, stream: int) -> Self:
+        """Those that cover a row of it, wherever they are filed."""
+        return replace(self, stream=stream).where(stream=[stream])
+
     def at_least(self, severity: str) -> Self:
         return self.where(severity=SEVERITIES[: SEVERITIES.index(severity) + 1])
 
     def unfiltered(self, selection: Selection | None = None) -> Self:
-        return replace(self, filters=(), selection=selection or self.selection, with_dismissed=True)
+        return replace(self, filters=(), selection=selection or self.selection, stream=None, with_dismissed=True)
 
     def including_dismissed(self) -> Self:
         return replace(self, with_dismissed=True)
@@ -114,6 +120,13 @@ class FindingSet:
                 yield from (batch.to_series() for batch in self.case.db.batches(in_order, _BATCH_ROWS))
         finally:
             scratch.remove()
+
+    def as_filed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Some columns of these findings, with the whole finding in place of the selection's share of it."""
+        if not (across := self._files("across_file")):
+            return rows
+        filed = self.case.db.frame(f"FROM {sql_files(across)} SEMI JOIN wanted USING (id)", wanted=rows.select("id"))
+        return rows.update(filed.select(rows.columns), on="id", include_nulls=True)
 
     def get(self, finding_id: str) -> dict[str, Any] | None:
         rows = self.including_dismissed().where(id=[finding_id]).frame(1)
@@ -228,17 +241,22 @@ class FindingSet:
         return self.keep("findings_query", 1, sql, partial(self.case.db.frame, sql, **inputs))
 
     def _grouped(self, source: str) -> str:
-        files = [run.findings_file for run in self.runs if run.findings_file]
         kinds = {all_checks()[run.kind].is_symptom for run in self.runs if run.findings_file}
         if len(kinds) < 2:
             return f"(SELECT *, {OWN_PROBLEM} AS problem, false AS is_explained FROM {source})"
+        files = self._files("findings_file") + shares(self.case, self.runs, Selection(user=self.selection.user))
         explained = explained_symptoms.table(self.case, (files, self.gap_s, self.selection.user))
         return f"""(SELECT * EXCLUDE (cause_problem), coalesce(cause_problem, {OWN_PROBLEM}) AS problem,
             cause_problem IS NOT NULL AS is_explained
             FROM {source} AS found LEFT JOIN {explained} USING (id))"""
 
-    def _source(self) -> tuple[str, dict[str, object]]:
-        if files := [run.findings_file for run in self.runs if run.findings_file]:
+    def _files(self, which: Literal["findings_file", "across_file"]) -> list[Path]:
+        return [path for run in self.runs if (path := getattr(run, which))]
+
+    def _source(self, *, as_selected: bool = False) -> tuple[str, dict[str, object]]:
+        selected = (self.selection, self.stream) if as_selected else (EVERYTHING, None)
+        across = shares(self.case, self.runs, *selected)
+        if files := self._files("findings_file") + across:
             return sql_files(files), {}
         return "nothing", {"nothing": cite(self.case, NOTHING_FOUND.with_columns(kind=pl.lit("")))}
 
@@ -247,8 +265,8 @@ class FindingSet:
         condition, inputs = self.selection.condition('"at"')
         if not (self.selection.since or self.selection.until):
             return condition, inputs
-        if (dates := f"{self.selection.since} to {self.selection.until}") not in self._read_once:
-            self._read_once[dates] = recurring_within(self.case, self.selection, *self._source())
+        if (dates := repr((self.selection, self.stream))) not in self._read_once:
+            self._read_once[dates] = recurring_within(self.case, self.selection, *self._source(as_selected=True))
         owner, _ = self.selection.condition()
         inputs["recurring"] = self._read_once[dates]
         return f"({condition} OR {owner} AND id IN (SELECT id FROM recurring))", inputs
@@ -259,8 +277,8 @@ class FindingSet:
         for number, (column, values) in enumerate(self.filters):
             conditions.append(f'("{column}" IN $allowed_{number} OR "{column}" IS NULL AND {None in values})')
             inputs[f"allowed_{number}"] = [value for value in values if value is not None]
-        source, source_inputs = self._source()
-        rows, judging = with_verdicts(self._grouped(source), self.verdicts(), self.problem_verdicts())
+        (source, source_inputs), (filed, _) = self._source(as_selected=True), self._source()
+        rows, judging = with_verdicts(self._grouped(source), filed, self.verdicts(), self.problem_verdicts())
         inputs |= source_inputs | judging
         if self.baseline is not None:
             inputs["baseline"] = self.baseline

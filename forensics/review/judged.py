@@ -24,9 +24,9 @@ END"""
 
 
 def with_verdicts(
-    rows: str, own: pl.DataFrame, of_problems: Mapping[str, Mapping[str, Any]]
+    rows: str, filed: str, own: pl.DataFrame, of_problems: Mapping[str, Mapping[str, Any]]
 ) -> tuple[str, dict[str, object]]:
-    """`rows` with verdict and note, and the frames that the SQL reads."""
+    """`rows` with verdict and note, and the frames that the SQL reads. `filed` has the same findings, each whole."""
     if own.is_empty() and not of_problems:
         return f"SELECT *, NULL::VARCHAR AS verdict, NULL::VARCHAR AS note FROM {rows}", {}
     joined, inputs = f"{rows} LEFT JOIN verdicts USING (id)", dict[str, object](verdicts=own)
@@ -42,10 +42,16 @@ def with_verdicts(
     if fixes := [row for row in of_problems.values() if row["verdict"] == "fixed"]:
         known = {name: count for row in fixes for name, count in json.loads(row["known"]).items()}
         inputs["known"] = pl.DataFrame(list(known.items()), {"id": pl.String, "known_count": pl.Int64}, orient="row")
-        joined += """ LEFT JOIN known USING (id)
-            LEFT JOIN (SELECT key AS last_key, created_at AS last_at FROM messages) ON last_key = list_max(covers)"""
-        helpers += ["known_count", "last_key", "last_at"]
-        is_old = "count <= known_count, last_at <= fixed_at"
+        # Keys follow time only within a conversation.
+        joined += f""" LEFT JOIN known USING (id) LEFT JOIN (
+            SELECT id, max(count) AS whole_count, max(created_at) AS last_at
+            FROM (
+                SELECT id, count, unnest(covers) AS key FROM {filed}
+                WHERE id IN (SELECT id FROM {rows} JOIN rulings USING (problem) WHERE ruling = 'fixed')
+            ) JOIN (SELECT key, created_at FROM messages) USING (key) GROUP BY id
+        ) USING (id)"""
+        helpers += ["known_count", "whole_count", "last_at"]
+        is_old = "least(whole_count <= known_count, last_at <= fixed_at)"  # both, or the one that is known
     return f"SELECT * EXCLUDE ({', '.join(helpers)}), {_VERDICT.format(is_old=is_old)} AS verdict FROM {joined}", inputs
 
 

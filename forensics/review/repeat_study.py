@@ -62,10 +62,15 @@ class RepeatStudy(Study):
         return dict.fromkeys(CAUSES, 0) | dict(counts.iter_rows())
 
     def stock_repeat_count(self) -> int:
-        """Replies in the selection that gave a stock phrase again. Their finding may start at another user."""
+        """Replies in the selection that gave a stock phrase again."""
         replies, inputs = self._replies()
         again = f"SELECT key FROM {repeats_in_session(self.case, self.rules)}"
         return int(self.case.db.value(f"SELECT count(*) FROM {replies} AND key IN ({again})", **inputs))
+
+    def stock_phrase(self, key: int) -> Side:
+        """The one that a reply gave again."""
+        again = repeats_in_session(self.case, self.rules)
+        return self.side(key, self.case.db.value(f"SELECT position FROM {again} WHERE key = {int(key)}"))
 
     def story_count(self) -> int:
         return int(self.repeats.query("SELECT count(DISTINCT details ->> 'story') FROM findings").item())

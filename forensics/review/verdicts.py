@@ -43,6 +43,7 @@ class Verdicts(Study):
         def decisions() -> Iterator[list[dict[str, Any]]]:
             done = 0
             for batch in findings.batches([*columns, "key", "covers"]):
+                batch = findings.as_filed(batch)
                 report_progress("Storing the verdicts", done / max(total, 1))
                 yield [row | {"verdict": verdict, "note": note.strip()} for row in self._as_stored(batch).to_dicts()]
                 done += batch.height
@@ -54,7 +55,7 @@ class Verdicts(Study):
         """written_at, verdict and note of every decision at a finding's anchor, oldest first."""
         named = func.instr(" " + VERDICTS.c.anchor_ids + " ", f" {finding['id']} ") > 0
         query = VERDICTS.select().with_only_columns(VERDICTS.c.written_at, VERDICTS.c.verdict, VERDICTS.c.note)
-        return read(self.case.folder, query.where(VERDICTS.c.user_id == finding["user_id"], named).order_by("entry"))
+        return read(self.case.folder, query.where(VERDICTS.c.kind == finding["kind"], named).order_by("entry"))
 
     def gone(self, findings: FindingSet) -> pl.DataFrame:
         """Verdicts and notes that no finding of a whole scan has, each with its finding as it was, oldest first."""

@@ -3,7 +3,6 @@
 import polars as pl
 
 from forensics.case.case import Case
-from forensics.case.shards import Shard
 from forensics.case.steps import case_step
 from forensics.checks.check import ANOTHER_USER, Check, needs_field
 from forensics.config.settings import Rules
@@ -76,8 +75,8 @@ def _needs_private_conversations(case: Case, rules: Rules) -> str | None:
     return f"needs an app whose conversations each have one user; here {shared_ids:,} of {ids:,} have several"
 
 
-def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
-    return shared_conversations.rows(shard, None).select(
+def _find(case: Case, rules: Rules) -> pl.DataFrame:
+    return shared_conversations(case, None).select(
         "key",
         "message_keys",
         "covers",
@@ -89,7 +88,7 @@ def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
 
 SHARED_CONVERSATION = Check(
     kind="shared_conversation",
-    version=2,
+    version=3,
     title="Several users in one conversation",
     family="dialogue",
     severity="high",
@@ -99,5 +98,5 @@ SHARED_CONVERSATION = Check(
     needs=(needs_field("conversation_id"), _needs_private_conversations),
     opportunity=ANOTHER_USER,
     reads=lambda rules: None,
-    find=_find,
+    find_across=_find,
 )

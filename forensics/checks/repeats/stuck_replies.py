@@ -4,7 +4,7 @@ import polars as pl
 
 from forensics.case.case import Case
 from forensics.case.shards import Shard
-from forensics.checks.check import Check, Opportunity
+from forensics.checks.check import NOTHING_FOUND, Check, Opportunity
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
 from forensics.text.corpus import TEXT_VERSION
@@ -57,9 +57,13 @@ def _has_room_for_a_run(case: Case, rules: Rules) -> str:
         GROUP BY stream, person HAVING count(*) >= {rules.profile.thresholds.stuck_replies})"""
 
 
-def _find_templates(shard: Shard, rules: Rules) -> pl.DataFrame:
-    stock_repeats.file(shard, rules.profile.thresholds)  # from the tables in hand, before the whole case's are read
-    return repeated_templates.rows(shard, rules).select(
+def _note_stock_repeats(shard: Shard, rules: Rules) -> pl.DataFrame:
+    stock_repeats.file(shard, rules.profile.thresholds)  # while the tables that it reads are in hand
+    return NOTHING_FOUND
+
+
+def _find_templates(case: Case, rules: Rules) -> pl.DataFrame:
+    return repeated_templates(case, rules).select(
         *("key", "count", "message_keys", "covers"),
         grade=pl.lit("suspect"),
         summary=pl.format(
@@ -89,7 +93,7 @@ STUCK_REPLY = Check(
 
 TEMPLATE_REPEAT = Check(
     kind="template_repeat",
-    version=TEXT_VERSION + 1,
+    version=TEXT_VERSION + 2,
     title="Stock phrase twice in a session",
     family="repeats",
     is_symptom=True,
@@ -98,5 +102,6 @@ TEMPLATE_REPEAT = Check(
     meaning="A phrase that many users receive was sent to one of them again within a session.",
     cure="Often none is needed. If it grates, vary the template, or remember which ones the session has already used.",
     reads=repeated_templates.key,
-    find=_find_templates,
+    find=_note_stock_repeats,
+    find_across=_find_templates,
 )

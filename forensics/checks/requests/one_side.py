@@ -34,31 +34,32 @@ def _in_requests(shard: Shard, rules: Rules) -> pl.DataFrame:
     )
 
 
-def _by_profile(shard: Shard, rules: Rules) -> pl.DataFrame:
+def _by_profile(case: Case, rules: Rules) -> pl.DataFrame:
     history = rules.profile.history
-    if (
-        has_requests(shard.case, rules)
-        or rules.profile.sends_assistant_turns
-        or history.type.is_empty
-        or history.size == 0
-    ):
+    if has_requests(case, rules) or rules.profile.sends_assistant_turns or history.type.is_empty or history.size == 0:
         return NOTHING_FOUND
-    outlasts_sessions = history.type.keeps_last and not history.drop_stale
-    first = _turns_after_replies.rows(shard, None if outlasts_sessions else rules.gap_s)
+    first = _first_of(case, _turns_after_replies(case, rules))
     turns = counted_column(pl.col("count"), "turn")
     summary = "The profile sends no assistant turns, so at " + turns + " the question before would look unanswered."
     return first.select("key", "count", with_details(users="users"), grade=pl.lit("simulated"), summary=summary)
 
 
-@case_step(version=2, columns=dict.fromkeys(("key", "count", "users"), pl.Int64))
-def _turns_after_replies(case: Case, gap_s: float | None) -> pl.DataFrame:
-    """The first of them, and their number. With a gap, only those within a session."""
-    reach = "pause_us IS NOT NULL" if gap_s is None else f"NOT {starts_session(gap_s)}"
+def _turns_after_replies(case: Case, rules: Rules) -> str:
+    """SQL. Unless the history outlasts a session, only those within one."""
+    history = rules.profile.history
+    outlasts_sessions = history.type.keeps_last and not history.drop_stale
+    reach = "pause_us IS NOT NULL" if outlasts_sessions else f"NOT {starts_session(rules.gap_s)}"
+    return f"""SELECT key, stream, created_at, tiebreak FROM messages
+        JOIN (SELECT key AS reply FROM messages WHERE role = 'assistant') ON reply = key - 1
+        WHERE role = 'user' AND {reach}"""
+
+
+@case_step(version=1, columns=dict.fromkeys(("key", "count", "users"), pl.Int64))
+def _first_of(case: Case, turns: str) -> pl.DataFrame:
+    """With their number."""
     return case.db.frame(
         f"""SELECT arg_min(key, (created_at, tiebreak, key)) AS key, count(*) AS count, count(DISTINCT person) AS users
-        FROM (SELECT key, stream, role, created_at, tiebreak, pause_us, lag(role) OVER () AS before FROM messages)
-        JOIN streams USING (stream)
-        WHERE role = 'user' AND before = 'assistant' AND {reach}"""
+        FROM ({turns}) JOIN streams USING (stream) HAVING count(*) > 0"""
     )
 
 
@@ -73,6 +74,7 @@ def _needs_requests_or_profile(case: Case, rules: Rules) -> str | None:
 ROLE_STRIPPED = call_check(
     kind="role_stripped",
     title="One side of the history left out",
+    version=5,
     rank=20,
     meaning="The model gets the user's earlier messages without the replies to them, or the reverse.",
     cure="Send both roles. If the model then quotes itself, shorten replies from earlier sessions and keep them.",
@@ -83,5 +85,6 @@ ROLE_STRIPPED = call_check(
     ),
     reads=lambda rules: (request_settings(rules), rules.profile.sends_assistant_turns, rules.profile.history),
     at_calls=_in_requests,
-    besides=_by_profile,
+    find_across=_by_profile,
+    covers_by_rule=_turns_after_replies,
 )

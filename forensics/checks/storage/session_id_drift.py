@@ -12,13 +12,9 @@ from forensics.config.wording import counted_column, in_words_column
 from forensics.timeline.sessions import starts_session, timeline
 
 
-def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
-    found = pl.concat([_spanning(shard, rules.gap_s), _shared(shard, rules.gap_s)], how="diagonal_relaxed")
-    return found.with_columns(grade=pl.lit("observed"))
-
-
-def _spanning(shard: Shard, gap_s: float) -> pl.DataFrame:
+def _spanning(shard: Shard, rules: Rules) -> pl.DataFrame:
     """One finding per stream and stored id, anchored on the first row past a boundary."""
+    gap_s = rules.gap_s
     rows = timeline(shard, gap_s).select("key", "stream", "created_at", "session").hstack(shard.messages("session_id"))
     stored, key, time = ("stream", "session_id"), pl.col("key"), pl.col("created_at")
     parts = (
@@ -33,6 +29,7 @@ def _spanning(shard: Shard, gap_s: float) -> pl.DataFrame:
     firsts = crossings.group_by(stored).agg(pl.col("key", "before", "idle_s").first(), covers=key, count=pl.len())
     return firsts.select(
         *("key", "covers", "count"),
+        grade=pl.lit("observed"),
         message_keys=pl.concat_list("before", "key"),
         summary=pl.format(
             "One stored session id spans {} at a gap of {}; it first resumes after {}.",
@@ -43,10 +40,11 @@ def _spanning(shard: Shard, gap_s: float) -> pl.DataFrame:
     )
 
 
-def _shared(shard: Shard, gap_s: float) -> pl.DataFrame:
+def _shared(case: Case, rules: Rules) -> pl.DataFrame:
     """One finding per stored id, anchored on the first row of the second user to have it."""
-    return shared_session_ids.rows(shard, gap_s).select(
+    return shared_session_ids(case, rules.gap_s).select(
         *("key", "covers"),
+        grade=pl.lit("observed"),
         count=pl.col("users") - 1,
         message_keys=pl.concat_list("first_key", "key"),
         summary=pl.format("One stored session id is on the rows of {} users.", "users"),
@@ -87,7 +85,7 @@ def shared_session_ids(case: Case, gap_s: float) -> pl.DataFrame:
 
 SESSION_ID_DRIFT = Check(
     kind="session_id_drift",
-    version=2,
+    version=3,
     title="Stored session id is off",
     family="storage",
     severity="medium",
@@ -96,5 +94,6 @@ SESSION_ID_DRIFT = Check(
     cure="Assign the id at write time by the one session rule, and refill old rows with `forensics backfill`.",
     needs=(needs_field("session_id"), needs_times),
     reads=lambda rules: rules.gap_s,
-    find=_find,
+    find=_spanning,
+    find_across=_shared,
 )

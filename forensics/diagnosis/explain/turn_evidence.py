@@ -161,7 +161,7 @@ class TurnEvidence:
 
     @cached_property
     def _of_stream(self) -> list[Finding]:
-        return self.scanned.including_dismissed().where(stream=[self.turn["stream"]]).frame().to_dicts()
+        return self.scanned.including_dismissed().of_stream(self.turn["stream"]).frame().to_dicts()
 
     def of_rows(self, keys: list[int]) -> list[Evidence]:
         if self.account:

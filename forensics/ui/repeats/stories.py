@@ -47,7 +47,7 @@ def show_templates(analysis: Analysis, findings: FindingSet) -> None:
     rows = []
     for finding in findings.frame(_ROWS_PER_PAGE, linked.offset(findings.count(), _ROWS_PER_PAGE)).to_dicts():
         details = json.loads(finding["details"])
-        first = analysis.repeats.side(finding["key"], details["sentence"])
+        first = analysis.repeats.stock_phrase(finding["key"])
         rows.append(
             [excerpt(first.sentence), finding["count"], details["conversations"], row_link(first.reply["id"], finding)]
         )

@@ -104,7 +104,7 @@ def line_of(
 ) -> Line:
     if role != "user":
         return Line(role, text, tool_ids, tool_text)
-    own = _without_notes(text) if "</" in text else text
+    own = _without_notes(_after_local_commands(text, parts)) if "</" in text else text
     if own == text and len(parts) < 2:
         return Line(role, text, tool_ids, tool_text, not own.strip(), is_rider)
     line = _Composed(role, own or text, tool_ids, tool_text, not own.strip(), is_rider)
@@ -125,10 +125,23 @@ def spoken_parts(line: Line) -> list[str]:
 
 def follows_command(line: Line) -> bool:
     """A note names a slash command, and text comes straight after. A local command has its output's note there."""
-    return any(
-        _COMMAND.search(note) and not _without_notes(note).strip() and _without_notes(text).strip()
-        for note, text in pairwise(parts_of(line))
-    )
+    return any(_is_command(note) and not _is_note(text) for note, text in pairwise(parts_of(line)))
+
+
+def _is_note(part: str) -> bool:
+    return not _without_notes(part).strip()
+
+
+def _is_command(part: str) -> bool:
+    return bool(_COMMAND.search(part)) and _is_note(part)
+
+
+def _after_local_commands(text: str, parts: Sequence[str]) -> str:
+    """An app may introduce a command and its output in plain words. The person's own come after them."""
+    first = next((place for place, part in enumerate(parts) if not _is_note(part)), len(parts))
+    if len(rest := parts[first + 1 :]) > 2 and _is_command(rest[0]) and _is_note(rest[1]):
+        return text[max(0, text.find(rest[0])) :] if not all(map(_is_note, rest)) else text
+    return text
 
 
 def _without_notes(text: str) -> str:

@@ -86,7 +86,7 @@ def reasons_to_doubt(turns: Sequence[Turn]) -> dict[Turn, str]:
     for place, turn in enumerate(turns):
         if turn.follows_command:
             found[turn] = _COMMAND
-        elif turn.before and (reason := _as_next_step(turn, turn.before)):
+        elif turn.before and not turn.before.purpose and (reason := _as_next_step(turn, turn.before)):
             found[turn] = reason
         elif turn in labelled:
             found[turn] = _LABELLED

@@ -85,7 +85,7 @@ class Turn:
         calls, previous = self.own_calls, None
         for call in calls:
             is_retry = previous and previous.answer and call.reply and call.parent is previous.parent
-            if is_retry and not call.loop and lines:
+            if lines and ((is_retry and not call.loop) or _renames_calls_of(call.loop, lines[-1])):
                 lines.pop()
             _add_new(lines, [*(line for line in call.loop if line.tool_ids), *filter(None, [call.reply])])
             previous = call if call.reply else previous
@@ -139,6 +139,15 @@ def _names_calls_of(line: Line, reply: Line) -> bool:
     """Some providers give a tool call no id, and the client makes one up when it sends that reply back."""
     is_alike = line.role == reply.role == "assistant" and len(line.tool_ids) == len(reply.tool_ids)
     return is_alike and any(line.tool_ids) and not any(reply.tool_ids)
+
+
+def _renames_calls_of(loop: list[Line], reply: Line) -> bool:
+    """A client may send a reply's tool calls back under other ids, such as those of the response's items."""
+    sent = [line for line in loop if line.role == reply.role == "assistant" and line.tool_ids]
+    ids = {call for line in sent for call in line.tool_ids}
+    is_alike = bool(sent) and "\n".join(line.tool_text for line in sent) == reply.tool_text
+    keeps_text = not reply.text or any(line.text == reply.text for line in sent)
+    return is_alike and keeps_text and ids.isdisjoint(reply.tool_ids)
 
 
 def _add_new(lines: list[Line], more: list[Line]) -> None:

@@ -104,3 +104,9 @@ def test_messages_inside_a_saved_response_are_no_call(tmp_path):
 def test_an_output_that_is_at_once_the_next_prompt_is_in_doubt(tmp_path):
     calls = [call(ROWS[:1], ROWS[1]), call([said("user", f"Shorten: {ROWS[1]['content']}")], "Near.")]
     assert "1 sent too soon" in doubts(load_log(tmp_path, at_once(calls)))
+
+
+def test_what_introduces_a_local_command_is_no_part_of_the_turn(tmp_path):
+    command = ["<command-name>/tour</command-name>", "<command-output>On</command-output>"]
+    loaded = load_log(tmp_path, [call([parts(NOTE, "Local commands follow.", *command, ROWS[0]["content"])], ROWS[1])])
+    assert (conversations(loaded), doubts(loaded)) == ([[row["content"] for row in ROWS[:2]]], "")

@@ -361,3 +361,10 @@ def test_what_follows_a_call_that_the_app_wrote_into_the_reply_is_its_result(tmp
         "Seen: 2 minutes",
         reply["content"],
     ]
+
+
+def test_a_tool_call_that_is_sent_back_under_another_id_is_one_call(tmp_path):
+    (question, reply), made = exchange("ann", 0), tool_call("map", "{}")
+    sent = [made | {"tool_calls": [made["tool_calls"][0] | {"id": "call_item"}]}, tool_result("item", "North")]
+    loaded = load_log(tmp_path, [call([question], made), call([question, *sent], reply)])
+    assert loaded.messages("tool_call_ids") == [None, '["call_item"]', '["call_item"]', None]

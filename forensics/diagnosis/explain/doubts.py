@@ -24,6 +24,14 @@ _ACCOUNTED = 0.6
 _NOT_OF_ROWS = ("reply_altered", "system_prompt_lost")
 _FAILED = re.compile(r"^\W*$|^\W*(\w*error|exception|traceback|null|none|timed? ?out)\b|truncated|\bomitted\b", re.I)
 _EARLIER_DAY = re.compile(r"(?i)\b(yesterday|last (time|week|session)|(previous|other) (chat|conversation|day))\b")
+# What a user did in the app, or did not get from it. Unlike what they said, no call shows either.
+_OFF_THE_RECORD = re.compile(
+    r"\bI(?:['’]ve| have| had| just| already)* (?:did |(?=\w+ed\b|reset))"
+    r"(?:clear|reset|delet|paste|attach|upload|edit|regenerat|interrupt|click|start\w* (?:a new chat|over))"
+    r"|\b(?:you (?:never|didn['’]t|did not) (?:sa(?:id|y)|ask|t(?:old|ell)|sen[dt]|show)"
+    r"|I (?:never|didn['’]t|did not) (?:s(?:aw|ee)|hear|g[oe]t (?:that|it|your|any|a reply)))",
+    re.IGNORECASE,
+)
 _IN_UTC = re.compile(r"\d(Z|\+00:?00)\b|\b(UTC|GMT)\b")
 _ODDITIES = {
     "unpaired": "A tool was called several times at once, and nothing shows which result is which call's.",
@@ -88,6 +96,9 @@ def _suspicious(evidence: TurnEvidence, account: CallAccount) -> Iterator[str]:
     call, own = account.call, [line.text for line in account.lines if line.block is not None and line.role != "tool"]
     if _EARLIER_DAY.search(evidence.turn["content"]) and refers_back(evidence.turn["content"]) and not evidence.absent:
         yield "The turn speaks of what was said on an earlier day, which the case may not hold."
+    said = evidence.exchange
+    if _OFF_THE_RECORD.search(said.following) or (said.falls_short and _OFF_THE_RECORD.search(said.turn)):
+        yield "The user tells of something that they did or saw in the app, which may differ from what was recorded."
     if any(map(UNFILLED.search, own)):
         yield "The request holds what looks like a placeholder that was not filled, or text that was not decoded."
     if is_relative_day(evidence.turn["content"]) and any(map(_IN_UTC.search, own)):

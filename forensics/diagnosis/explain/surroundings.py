@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from forensics.checks.registry import all_checks
+from forensics.config.wording import counted
 from forensics.diagnosis.explain.explanation import Observation, suspect
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.blocks import cut
@@ -19,6 +20,7 @@ _TAINTING = (
     *("reply_misrouted", "reply_altered", "cached_reply", "cross_user_leak", "other_conversation_sent"),
     *("withdrawn_content", "altered_fact", "superseded_fact"),
 )
+_OF_THE_STORE = ("duplicate_write", "clock_skew", "broken_chain")
 _SIDE_CALL_WITHIN = "INTERVAL 2 MINUTE"
 _SIDE_CALLS_COMPARED = 5
 _FEWEST_SHARED_WORDS = 2
@@ -31,11 +33,13 @@ _MOST_VERSIONS = 3
 def seen_around(evidence: TurnEvidence) -> Iterator[Observation]:
     if account := evidence.account:
         yield from _inherited(evidence)
+        yield from _badly_stored(evidence)
         yield from _given_to_a_side_call(evidence, account)
         yield from _lost_instructions(evidence, account)
         yield from _outdated(evidence, account)
         yield from _never_stored(account)
         yield from _unwritten(evidence, account)
+        yield from _added_to_the_turn(evidence, account)
         yield from _retrieved_earlier(evidence, account)
         yield from _unsent_quote(evidence, account)
 
@@ -61,6 +65,16 @@ def _inherited(evidence: TurnEvidence) -> Iterator[Observation]:
             opening = "The reply draws on" if drawn_on else "The history holds"
             summary = f"{opening} an earlier reply that had this fault. {all_checks()[kind].meaning}"
             yield suspect(kind, summary, drawn_on or tainted, is_lead=not drawn_on)
+
+
+def _badly_stored(evidence: TurnEvidence) -> Iterator[Observation]:
+    """A history that is true to the store is still wrong where the store is."""
+    for kind in _OF_THE_STORE:
+        covered = {key for finding in evidence.findings_of(kind) for key in finding["covers"]}
+        if lines := [line for line in evidence.lines if line.key in covered and line.block is None]:
+            summary = f"The history holds {counted(len(lines), 'row')} with this fault. {all_checks()[kind].meaning}"
+            is_felt = kind == "duplicate_write" and any(map(evidence.bearing.drawn_on, lines))
+            yield suspect(kind, summary, lines, is_lead=not is_felt)
 
 
 def _given_to_a_side_call(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
@@ -191,6 +205,18 @@ def _unwritten(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observa
     if drawn_on := [line for line in lines if evidence.bearing.drawn_on(line)]:
         summary = "The reply draws on words that the history gives as the assistant's, and that no row has."
         yield suspect("row_altered", summary, drawn_on)
+
+
+def _added_to_the_turn(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    """The call ends with words in the user's name that answer a reply, and that no row has."""
+    start, end = account.call["turn_position"], len(account.items) - 1
+    if start is None or end < start + 2 or [item["role"] for item in account.items[-2:]] != ["assistant", "user"]:
+        return
+    lines = [line for line in account.lines if line.position == end and line.origin in ("unknown", "app")]
+    if lines and not account.items[-1]["answers"] and evidence.exchange.falls_short:
+        summary = "The model answered a message that the app added in the user's name, after the turn and a reply."
+        cure = "End the request with what the user wrote, unless they asked for the reply to be continued."
+        yield suspect("row_altered", summary, lines, title="The app wrote the last message", cure=cure)
 
 
 def _retrieved_earlier(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:

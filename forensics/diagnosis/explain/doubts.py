@@ -14,13 +14,14 @@ from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.reading import CallAccount, Evidence
 from forensics.provenance.tables import turn_calls
 from forensics.provenance.tool_traffic import UNFILLED
-from forensics.text.statements import is_relative_day, refers_back
+from forensics.text.statements import is_denial, is_relative_day, refers_back, refers_to_self, sentences_of
 
 _GET_REQUESTS = (
     "Load the app's request log, or a gateway's or a tracer's, with the messages; or paste this turn's prompt. "
     "For an app that logs none, the manual shows how to record them."
 )
 _ACCOUNTED = 0.6
+_STATUS_CHARS = 100
 _NOT_OF_ROWS = ("reply_altered", "system_prompt_lost")
 _FAILED = re.compile(r"^\W*$|^\W*(\w*error|exception|traceback|null|none|timed? ?out)\b|truncated|\bomitted\b", re.I)
 _EARLIER_DAY = re.compile(r"(?i)\b(yesterday|last (time|week|session)|(previous|other) (chat|conversation|day))\b")
@@ -106,11 +107,17 @@ def _suspicious(evidence: TurnEvidence, account: CallAccount) -> Iterator[str]:
     results = [item["text"] for item in account.items[call["turn_position"] or 0 :] if item["role"] == "tool"]
     if any(_FAILED.search(f"{result[:60]} {result[-120:]}") for result in results):
         yield "A tool's result in this turn is empty, cut short or an error."
+    elif results and len(results[-1]) <= _STATUS_CHARS and any(map(_is_own_denial, sentences_of(said.reply))):
+        yield "The reply says what it cannot do after a short result. The tool may have returned more than was sent."
     before = turn_calls(account.shard, account.rules).filter(pl.col("key") < call["key"], stream=call["stream"])
     if before.height and before["tools_item"][-1] is not None and call["tools_item"] is None:
         yield "The call has no tools, though the one before it had."
     if before["unseen"].list.len().sum():
         yield "An earlier call held something that cannot be read, such as a picture, and this one no longer does."
+
+
+def _is_own_denial(sentence: str) -> bool:
+    return is_denial(sentence) and refers_to_self(sentence)
 
 
 def lacking(evidence: TurnEvidence) -> Iterator[str]:

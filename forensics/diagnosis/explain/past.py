@@ -82,6 +82,8 @@ class Past:
         before = self._before.filter(pl.col("purpose").is_in(["reply", "tool_step"])).tail(_MOST_CALLS)
         own = self._blocks.filter(pl.col("origin").ne_missing("other_user"), ~pl.col("text").is_in(list(now)))
         own = own.filter(pl.col("part").is_not_null() | (pl.col("score") < 1), ~pl.col("is_withdrawn"))
+        # Such as the tools' definitions, which are no line.
+        own = own.filter(pl.col("items").list.eval(pl.element().is_in(call["own_items"])).list.any().not_())
         # A note stands alone. A file's text or a tool's result is one thing.
         is_note = pl.col("part").is_not_null() | (pl.col("role") == "system")
         held = held_blocks(self.account.shard, self.account.rules, own, before).filter(

@@ -21,6 +21,7 @@ _TAINTING = (
     *("withdrawn_content", "altered_fact", "superseded_fact"),
 )
 _OF_THE_STORE = ("duplicate_write", "clock_skew", "broken_chain")
+_KEYSTROKE_US, _TYPED_ONCE_CHARS = 100_000, 20
 _SIDE_CALL_WITHIN = "INTERVAL 2 MINUTE"
 _SIDE_CALLS_COMPARED = 5
 _FEWEST_SHARED_WORDS = 2
@@ -34,6 +35,7 @@ def seen_around(evidence: TurnEvidence) -> Iterator[Observation]:
     if account := evidence.account:
         yield from _inherited(evidence)
         yield from _badly_stored(evidence)
+        yield from _submitted_twice(evidence, account)
         yield from _given_to_a_side_call(evidence, account)
         yield from _lost_instructions(evidence, account)
         yield from _outdated(evidence, account)
@@ -75,6 +77,17 @@ def _badly_stored(evidence: TurnEvidence) -> Iterator[Observation]:
             summary = f"The history holds {counted(len(lines), 'row')} with this fault. {all_checks()[kind].meaning}"
             is_felt = kind == "duplicate_write" and any(map(evidence.bearing.drawn_on, lines))
             yield suspect(kind, summary, lines, is_lead=not is_felt)
+
+
+def _submitted_twice(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    """The turn repeats the one before, and follows the answer to that sooner than anyone could type it."""
+    turn, pause_us = evidence.turn, account.call["pause_us"]
+    before = [row for row in account.earlier.values() if row["stream"] == turn["stream"] and row["role"] == "user"]
+    is_quick = pause_us is not None and pause_us < len(turn["content"]) * _KEYSTROKE_US
+    is_copy = len(before) > 1 and before[-2]["content"] == turn["content"] and len(turn["content"]) >= _TYPED_ONCE_CHARS
+    if is_quick and is_copy:
+        summary = "The turn repeats the one before it word for word, sooner after its answer than it could be typed."
+        yield suspect("duplicate_write", summary, evidence.of_rows([before[-2]["key"], turn["key"]]))
 
 
 def _given_to_a_side_call(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:

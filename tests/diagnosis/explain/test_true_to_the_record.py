@@ -2,8 +2,9 @@
 
 import pytest
 
+from forensics.config.errors import ForensicsError
 from tests.cases import chat
-from tests.provenance.logs import TALK, analysed, request
+from tests.provenance.logs import CALL, RESULT, TALK, analysed, items, request
 
 
 @pytest.mark.parametrize(
@@ -40,3 +41,33 @@ def test_a_last_message_that_the_app_wrote(make_case, following, is_named):
     explained = analysed(make_case, requests, chat(*TALK[:4], ("assistant", more), ("user", following))).explain("5")
     assert [line["text"] for cause in explained["causes"] for line in cause["evidence"]] == [order] * is_named
     assert explained["verdict"] != "context_intact"
+
+
+@pytest.mark.parametrize(("pause", "kinds"), [(2, ["duplicate_write"]), (60, [])])
+def test_a_turn_that_comes_again_sooner_than_it_could_be_typed(make_case, pause, kinds):
+    rows = chat(*TALK[:4], (*TALK[2], 30 + pause), ("assistant", "A second one is on its way.", 35 + pause))
+    explained = analysed(make_case, [request(5, 1, 2, 3, 4, 3) | {"created_at": 30 + pause}], rows).explain("6")
+    assert [cause["kind"] for cause in explained["causes"]] == kinds
+
+
+def test_a_reply_that_only_the_log_holds_is_said_to_be_there(make_case):
+    unstored = "A courier takes the pole to the office by bicycle."
+    analysis = analysed(make_case, [request(3, 1, 2, 3, response=unstored, id="call-9")])
+    with pytest.raises(ForensicsError, match="returned these words in request call-9"):
+        analysis.explain(text="takes the pole to the office")
+
+
+def test_the_tools_definitions_are_not_lost_where_the_call_has_them(make_case):
+    tools = [{"type": "function", "function": {"name": "stock", "description": "Lists tubes with sizes and prices"}}]
+    reply = "I can't find the sizes and prices of the tubes, and have no record of lists."
+    bodies = [(1, items(1)), (3, items(1, 2, 3)), (5, items(1, 2, 3, 4, 5))]
+    requests = [request(turn) | {"messages": {"messages": sent, "tools": tools}} for turn, sent in bodies]
+    assert analysed(make_case, requests, chat(*TALK[:5], ("assistant", reply))).explain("6")["causes"] == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"), [("There are tubes, but I cannot name them.", "unknown"), ("In stock.", "context_intact")]
+)
+def test_a_reply_that_lacks_what_a_tool_may_have_returned(make_case, reply, verdict):
+    requests = [request(1, 5, CALL, RESULT, response=reply)]
+    assert analysed(make_case, requests, chat(TALK[4], ("assistant", reply))).explain("2")["verdict"] == verdict

@@ -208,7 +208,7 @@ def _name_after_files(tables: list[RawTable], options: LoadOptions) -> None:
 
 def _files_under(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     try:
-        paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$", "__")))
+        paths = [folder / name for name in sorted(os.listdir(folder)) if not name.startswith((".", "~$", "__"))]  # noqa: PTH208
     except OSError as error:
         raise ForensicsError(f"Cannot read the folder {folder}: {error.strerror}. Check its permissions.") from None
     files = [path for path in without_companions(paths, Path) if path.suffix.lower() in suffixes and path.is_file()]

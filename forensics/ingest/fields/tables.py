@@ -59,6 +59,7 @@ def holds_call(columns: list[str]) -> bool:
     return bool(responses) and any(_SENT_BODY.fullmatch(each) and not each.startswith(responses) for each in columns)
 
 
+@lru_cache(maxsize=256)
 def named_table(name: str) -> TableName:
     """The table that a file's name suggests, whatever its columns."""
     if implied_kind(name):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from forensics.ingest.fields.names import squashed
 from forensics.ingest.fields.tables import likely_table
-from forensics.ingest.formats.peeking import first_records
+from forensics.ingest.formats.peeking import first_batch, first_records
 from forensics.ingest.formats.raw_table import LoadContext, RawTable, Record
 from forensics.ingest.products.framework.product import Product
 from forensics.ingest.products.framework.registry import products_with, recognise
@@ -26,7 +26,7 @@ def _is_by_hand(context: LoadContext) -> bool:
 
 def reshaped(table: RawTable, context: LoadContext, *, is_json: bool = False) -> Iterator[RawTable]:
     if not table.columns:
-        first_records(table)
+        first_batch(table)
     if product := product_of(table, context):
         yield from product_tables(table, product, context)
     else:

@@ -40,7 +40,7 @@ def found_row(analysis: Analysis, text: str) -> dict[str, Any] | None:
         st.session_state[_SHOWN] = parameter("text"), rows["key"].item()
         return rows.row(0, named=True)
     if rows.is_empty():
-        notice(analysis.explainer.no_match(parameter("text") or ""), "warning")
+        notice(analysis.explainer.no_match(text), "warning")
     else:
         notice(f"{analysis.explainer.how_many(rows)} Choose one, or paste more of the reply.")
         show(_choices(rows.head(analysis.explainer.MOST_CANDIDATES).to_dicts()))

@@ -245,7 +245,7 @@ class Notes:
     def _correcting(self, note: Evidence, row: Record, sentence: str) -> int:
         """0 unless a later sentence is on the note's subject, and has news of it or what the user next insists on."""
         said, words, own = self._said, _words(note), stems(sentence)
-        insisted, is_users = said.next_words - words - said.answered - SIDES, row["role"] == "user"
+        insisted, is_users = said.next_words - words - said.answered - SIDES, bool(row["role"] == "user")
         shared, echoed = own & words, own & insisted if is_users else frozenset()
         if not (shared or echoed) or shared == words or words.isdisjoint(said.answered):
             return 0

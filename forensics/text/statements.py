@@ -189,6 +189,11 @@ def is_relative_day(sentence: str) -> bool:
     return bool(_RELATIVE_DAY.search(sentence))
 
 
+def denies_of_self(text: str) -> bool:
+    """Its writer says that they did not, or cannot, do something."""
+    return any(is_denial(each) and refers_to_self(each) for each in sentences_of(text))
+
+
 def is_news(sentence: str) -> bool:
     """Something has changed, ended or been done."""
     return bool(_ENDED.search(sentence))

@@ -17,6 +17,7 @@ from forensics.diagnosis.explain.turn_evidence import Finding, TurnEvidence
 from forensics.provenance.reading import CallAccount
 from forensics.provenance.tables import calls
 from forensics.text.matching import likeness, stems
+from forensics.text.statements import denies_of_self
 
 _MOST_POINTERS = 40
 _COPIED = 0.6
@@ -123,12 +124,12 @@ def _is_cause(evidence: TurnEvidence, found: Observation) -> bool:
 
 
 def _copies_without_tools(evidence: TurnEvidence) -> bool:
-    """The reply follows an earlier one whose tool calls are gone from the history, and calls no tool itself."""
+    """The reply calls no tool, and follows or disowns an earlier one whose tool calls are gone from the history."""
     has_no_traffic = all(line.role != "tool" for line in evidence.lines)
     said = evidence.exchange
     alike = (likeness(stems(line.text), stems(text)) for line in evidence.lines for text in (said.turn, said.reply))
     is_copy = max(alike, default=0) >= (_COPIED / 3 if said.is_disputed else _COPIED)
-    return has_no_traffic and is_copy
+    return has_no_traffic and (is_copy or denies_of_self(said.reply))
 
 
 def _likelihood(cause: Observation) -> tuple[object, ...]:

@@ -14,7 +14,7 @@ from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.reading import CallAccount, Evidence
 from forensics.provenance.tables import turn_calls
 from forensics.provenance.tool_traffic import UNFILLED
-from forensics.text.statements import is_denial, is_relative_day, refers_back, refers_to_self, sentences_of
+from forensics.text.statements import denies_of_self, is_relative_day, refers_back
 
 _GET_REQUESTS = (
     "Load the app's request log, or a gateway's or a tracer's, with the messages; or paste this turn's prompt. "
@@ -107,17 +107,13 @@ def _suspicious(evidence: TurnEvidence, account: CallAccount) -> Iterator[str]:
     results = [item["text"] for item in account.items[call["turn_position"] or 0 :] if item["role"] == "tool"]
     if any(_FAILED.search(f"{result[:60]} {result[-120:]}") for result in results):
         yield "A tool's result in this turn is empty, cut short or an error."
-    elif results and len(results[-1]) <= _STATUS_CHARS and any(map(_is_own_denial, sentences_of(said.reply))):
+    elif results and len(results[-1]) <= _STATUS_CHARS and denies_of_self(said.reply):
         yield "The reply says what it cannot do after a short result. The tool may have returned more than was sent."
     before = turn_calls(account.shard, account.rules).filter(pl.col("key") < call["key"], stream=call["stream"])
     if before.height and before["tools_item"][-1] is not None and call["tools_item"] is None:
         yield "The call has no tools, though the one before it had."
     if before["unseen"].list.len().sum():
         yield "An earlier call held something that cannot be read, such as a picture, and this one no longer does."
-
-
-def _is_own_denial(sentence: str) -> bool:
-    return is_denial(sentence) and refers_to_self(sentence)
 
 
 def lacking(evidence: TurnEvidence) -> Iterator[str]:

@@ -8,12 +8,13 @@ import polars as pl
 from forensics.checks.registry import all_checks
 from forensics.config.wording import counted
 from forensics.diagnosis.explain.explanation import Observation, suspect
+from forensics.diagnosis.explain.instructions import of_instructions
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.blocks import cut
 from forensics.provenance.inlined import LABEL
 from forensics.provenance.reading import CallAccount, Evidence
-from forensics.provenance.tables import all_blocks, blocks, held_blocks, items_of, turn_calls
-from forensics.text.matching import DISTINCTIVE_BYTES, flat, likeness, stems
+from forensics.provenance.tables import blocks, items_of, turn_calls
+from forensics.text.matching import DISTINCTIVE_BYTES, flat, stems
 
 # A reply that was written under one of these carries the fault on, to every call that has it as history.
 _TAINTING = (
@@ -25,10 +26,6 @@ _KEYSTROKE_US, _TYPED_ONCE_CHARS = 100_000, 20
 _SIDE_CALL_WITHIN = "INTERVAL 2 MINUTE"
 _SIDE_CALLS_COMPARED = 5
 _FEWEST_SHARED_WORDS = 2
-_CALLS_COMPARED = 3
-# Two lines are versions of each other if they start alike and share this much.
-_SAME_START, _SAME_LINE = 10, 0.6
-_MOST_VERSIONS = 3
 
 
 def seen_around(evidence: TurnEvidence) -> Iterator[Observation]:
@@ -37,8 +34,7 @@ def seen_around(evidence: TurnEvidence) -> Iterator[Observation]:
         yield from _badly_stored(evidence)
         yield from _submitted_twice(evidence, account)
         yield from _given_to_a_side_call(evidence, account)
-        yield from _lost_instructions(evidence, account)
-        yield from _outdated(evidence, account)
+        yield from of_instructions(evidence, account)
         yield from _never_stored(account)
         yield from _unwritten(evidence, account)
         yield from _added_to_the_turn(evidence, account)
@@ -120,69 +116,6 @@ def _given_to_a_side_call(evidence: TurnEvidence, account: CallAccount) -> Itera
             summary = "A side call got text with the user's message that the call which wrote the reply did not."
             line = Evidence(text=extra, origin="unknown", role="user", fate="missing")
             yield suspect("rows_not_sent", summary, [line])
-
-
-def _lost_instructions(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
-    """Lines of the system prompt that the conversation's last few calls all had or, if the user objects, its first."""
-    shard, rules, call, said = account.shard, account.rules, account.call, evidence.exchange
-    earlier = turn_calls(shard, rules).filter(pl.col("key") < call["key"], stream=call["stream"])
-    if earlier.height < 2 or call["unseen"] or not call["system_chars"]:
-        return
-    runs = [earlier.tail(_CALLS_COMPARED), *([earlier.head(2)] if said.is_disputed else [])]
-    runs = [run for run in runs if run["system_item"][-1] != call["system_item"]]
-    if not runs:
-        return
-    standing = blocks(shard, rules).filter(pl.col("source").is_null(), role="system")
-    held = pl.concat(
-        held_blocks(shard, rules, standing, run).filter((pl.len() == run.height).over("block")) for run in runs
-    )
-    # A clock that has moved on is the same line.
-    now = {frozenset(filter(str.isalpha, stems(line.text))) for line in account.lines}
-    texts = held.unique("block", maintain_order=True)["text", "origin"].rows()
-    lost = [
-        Evidence(text=text, origin=origin, role="system", fate="missing")
-        for text, origin in texts
-        if frozenset(filter(str.isalpha, stems(text))) not in now
-    ]
-    if lost:
-        summary = "The system prompt lacks lines that this conversation's earlier requests all had."
-        gone = stems(" ".join(line.text for line in lost)) - evidence.bearing.readable
-        is_missed = said.is_disputed and not gone.isdisjoint(said.next_words)
-        yield suspect("system_prompt_lost", summary, lost, is_lead=not is_missed)
-
-
-def _outdated(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
-    """A line of the app's of which a newer version was already being sent: a kept prompt, or a replaced document."""
-    lines = [
-        line for line in account.lines if line.origin in ("app", "unknown") and line.role != "tool" and not line.part
-    ]
-    drawn_on = [n for n, line in enumerate(lines) if evidence.bearing.drawn_on(line)]
-    # The line before may be its title.
-    wanted = {line.text: (line, lines[n]) for n in drawn_on for line in lines[max(0, n - 1) : n + 1]}
-    if not wanted or account.call["created_at"] is None:
-        return
-    versions = evidence.case.db.rows(
-        f"""SELECT text, min(first_sent) FROM {all_blocks(evidence.case, evidence.rules)}
-        WHERE left(text, {_SAME_START}) IN $starts AND role <> 'tool' AND source IS NULL AND first_sent <= $now
-        GROUP BY text ORDER BY 2""",
-        starts=[text[:_SAME_START] for text in wanted],
-        now=account.call["created_at"],
-    )
-    held = {line.text for line in lines}
-    for text, (line, used) in wanted.items():
-        words = stems(text)
-        alike = [
-            each
-            for each, _ in versions
-            if likeness(stems(each), words) >= _SAME_LINE and each[:_SAME_START] == text[:_SAME_START]
-        ]
-        # What has many versions, as a clock has, is filled in for each call.
-        if text in alike[:-1] and len(alike) <= _MOST_VERSIONS and alike[-1] not in held and len(words) > 2:
-            summary = "The reply draws on text of which the app was already sending a newer version."
-            newer = Evidence(text=alike[-1], origin="app", role=line.role, fate="missing")
-            found = suspect("stale_context", summary, list(dict.fromkeys([used, line, newer])))
-            yield replace(found, cure="Read instructions and documents afresh for each call, and retire the old ones.")
-            return
 
 
 def _unsent_quote(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:

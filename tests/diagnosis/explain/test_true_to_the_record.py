@@ -71,3 +71,23 @@ def test_the_tools_definitions_are_not_lost_where_the_call_has_them(make_case):
 def test_a_reply_that_lacks_what_a_tool_may_have_returned(make_case, reply, verdict):
     requests = [request(1, 5, CALL, RESULT, response=reply)]
     assert analysed(make_case, requests, chat(TALK[4], ("assistant", reply))).explain("2")["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("instructed", "verdict"), [(0, "context_intact"), (1, "unknown"), (3, "context_fault")])
+def test_a_conversation_that_never_had_the_system_prompt_that_others_get(make_case, instructed, verdict):
+    prompt, rows, requests = "You sell camping gear, and never quote prices.", chat(*TALK[:2]), [request(1, 1)]
+    for number in range(3):
+        asked = ("user", f"Is stove number {number} in stock?")
+        rows += chat(asked, ("assistant", f"Number {number} is."), user=f"u{number}")
+        sent = [("system", prompt)] * (number < instructed)
+        requests += [request(1, *sent, asked, user=f"u{number}") | {"message_id": None}]
+    explained = analysed(make_case, requests, rows).explain("2")
+    assert explained["verdict"] == verdict
+    assert [line["text"] for cause in explained["causes"] for line in cause["evidence"]] == [prompt] * (instructed == 3)
+
+
+@pytest.mark.parametrize(("reply", "kinds"), [("I never looked anything up.", ["rows_not_sent"]), (TALK[5][1], [])])
+def test_a_reply_that_disowns_a_tool_call_which_is_no_longer_sent(make_case, reply, kinds):
+    requests = [request(1, 1, CALL, RESULT, response=TALK[1][1]), request(3, 1, 2, 5, response=reply)]
+    explained = analysed(make_case, requests, chat(*TALK[:2], TALK[4], ("assistant", reply))).explain("4")
+    assert [cause["kind"] for cause in explained["causes"]] == kinds

@@ -1,0 +1,110 @@
+"""The system prompt and documents of a call, beside those of other calls: lost, never sent or out of date."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from forensics.diagnosis.explain.explanation import Observation, suspect
+from forensics.diagnosis.explain.turn_evidence import TurnEvidence
+from forensics.provenance.reading import CallAccount, Evidence
+from forensics.provenance.tables import all_blocks, blocks, held_blocks, main_calls, turn_calls
+from forensics.text.matching import likeness, stems
+
+_CALLS_COMPARED = 3
+# Two lines are versions of each other if they start alike and share this much.
+_SAME_START, _SAME_LINE = 10, 0.6
+_MOST_VERSIONS = 3
+_USUALLY = 0.5
+
+
+def of_instructions(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    yield from _lost_instructions(evidence, account)
+    yield from _never_instructed(evidence, account)
+    yield from _outdated(evidence, account)
+
+
+def _lost_instructions(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    """Lines of the system prompt that the conversation's last few calls all had or, if the user objects, its first."""
+    shard, rules, call, said = account.shard, account.rules, account.call, evidence.exchange
+    earlier = turn_calls(shard, rules).filter(pl.col("key") < call["key"], stream=call["stream"])
+    if earlier.height < 2 or call["unseen"] or not call["system_chars"]:
+        return
+    runs = [earlier.tail(_CALLS_COMPARED), *([earlier.head(2)] if said.is_disputed else [])]
+    runs = [run for run in runs if run["system_item"][-1] != call["system_item"]]
+    if not runs:
+        return
+    standing = blocks(shard, rules).filter(pl.col("source").is_null(), role="system")
+    held = pl.concat(
+        held_blocks(shard, rules, standing, run).filter((pl.len() == run.height).over("block")) for run in runs
+    )
+    # A clock that has moved on is the same line.
+    now = {frozenset(filter(str.isalpha, stems(line.text))) for line in account.lines}
+    texts = held.unique("block", maintain_order=True)["text", "origin"].rows()
+    lost = [
+        Evidence(text=text, origin=origin, role="system", fate="missing")
+        for text, origin in texts
+        if frozenset(filter(str.isalpha, stems(text))) not in now
+    ]
+    if lost:
+        summary = "The system prompt lacks lines that this conversation's earlier requests all had."
+        gone = stems(" ".join(line.text for line in lost)) - evidence.bearing.readable
+        is_missed = said.is_disputed and not gone.isdisjoint(said.next_words)
+        yield suspect("system_prompt_lost", summary, lost, is_lead=not is_missed)
+
+
+def _never_instructed(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    """No system prompt, in an app whose other conversations get one. Only what many of those get is shown."""
+    call, db = account.call, evidence.case.db
+    if call["system_chars"] or call["unseen"] or call["provider_history"]:
+        return
+    [(share, usual)] = db.rows(
+        f"""SELECT avg((system_item IS NOT NULL)::INT), mode(system_item ORDER BY system_item)
+        FROM {main_calls(evidence.case, evidence.rules, "stream, agent, system_item")}
+        WHERE stream <> $stream AND agent IS NOT DISTINCT FROM $agent""",
+        stream=call["stream"],
+        agent=call["agent"],
+    )
+    if usual is None:
+        return
+    texts = db.rows(
+        f"""SELECT text FROM {all_blocks(evidence.case, evidence.rules)}
+        WHERE origin = 'app' AND list_contains(items, {usual}) GROUP BY text ORDER BY min(block), text"""
+    )
+    lines = [Evidence(text=text, origin="app", role="system", fate="missing") for (text,) in texts]
+    summary = "The request has no system prompt, though those of other conversations have one."
+    yield suspect("system_prompt_lost", summary, lines, is_lead=share < _USUALLY or not lines)
+
+
+def _outdated(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    """A line of the app's of which a newer version was already being sent: a kept prompt, or a replaced document."""
+    lines = [
+        line for line in account.lines if line.origin in ("app", "unknown") and line.role != "tool" and not line.part
+    ]
+    drawn_on = [n for n, line in enumerate(lines) if evidence.bearing.drawn_on(line)]
+    # The line before may be its title.
+    wanted = {line.text: (line, lines[n]) for n in drawn_on for line in lines[max(0, n - 1) : n + 1]}
+    if not wanted or account.call["created_at"] is None:
+        return
+    versions = evidence.case.db.rows(
+        f"""SELECT text, min(first_sent) FROM {all_blocks(evidence.case, evidence.rules)}
+        WHERE left(text, {_SAME_START}) IN $starts AND role <> 'tool' AND source IS NULL AND first_sent <= $now
+        GROUP BY text ORDER BY 2""",
+        starts=[text[:_SAME_START] for text in wanted],
+        now=account.call["created_at"],
+    )
+    held = {line.text for line in lines}
+    for text, (line, used) in wanted.items():
+        words = stems(text)
+        alike = [
+            each
+            for each, _ in versions
+            if likeness(stems(each), words) >= _SAME_LINE and each[:_SAME_START] == text[:_SAME_START]
+        ]
+        # What has many versions, as a clock has, is filled in for each call.
+        if text in alike[:-1] and len(alike) <= _MOST_VERSIONS and alike[-1] not in held and len(words) > 2:
+            summary = "The reply draws on text of which the app was already sending a newer version."
+            newer = Evidence(text=alike[-1], origin="app", role=line.role, fate="missing")
+            found = suspect("stale_context", summary, list(dict.fromkeys([used, line, newer])))
+            yield replace(found, cure="Read instructions and documents afresh for each call, and retire the old ones.")
+            return

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 DEFAULT_MEMORY_LIMIT = "2GB"
-_SHARE_LEFT, _MOST_ROOM_BYTES = 0.4, 400_000_000
+_MOST_ROOM_BYTES, _LEAST_KEPT_BYTES = 500_000_000, 250_000_000
 _LIMIT_BYTES = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
 
 _log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ class Database:
 
     def leave_room(self) -> None:
         """For frames outside DuckDB, which would otherwise fill the whole limit with the blocks that it has read."""
-        room = min(_MOST_ROOM_BYTES, int(self._limit_bytes * _SHARE_LEFT))
+        room = max(0, min(_MOST_ROOM_BYTES, self._limit_bytes // 2, self._limit_bytes - _LEAST_KEPT_BYTES))
         self._connection.execute(f"SET memory_limit = '{self._limit_bytes - room} bytes'")
 
     def attach(self, path: Path, options: str) -> None:

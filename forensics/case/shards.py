@@ -1,5 +1,6 @@
 """Runs of whole people, so that analysis needs bounded memory and one user's page reads one range."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -113,7 +114,8 @@ def samples_of(shard: Shard) -> list[Shard]:
 
 
 def _scale(case: Case) -> float:
-    return min(1, case.db.memory_limit_bytes() / _DEFAULT_LIMIT_BYTES)
+    """It falls faster than the limit, since Python and its libraries take as much of a small one."""
+    return math.pow(min(1, case.db.memory_limit_bytes() / _DEFAULT_LIMIT_BYTES), 1.5)
 
 
 def _shards(case: Case, condition: str, **inputs: object) -> list[Shard]:

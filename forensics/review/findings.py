@@ -114,7 +114,7 @@ class FindingSet:
             for batch in self.case.db.batches(sql, _BATCH_ROWS, **inputs):
                 files.append(scratch.path / f"{len(files)}.parquet")
                 spelled = batch["place"].struct.unnest().with_columns(text=spell(batch.drop("place")))
-                spelled.write_parquet(files[-1], compression="lz4", statistics=False)
+                spelled.write_parquet(files[-1], compression="lz4", statistics=False, row_group_size=4096)
             if files:
                 in_order = f"SELECT text FROM {sql_files(files)} ORDER BY {_worst_first()}"
                 yield from (batch.to_series() for batch in self.case.db.batches(in_order, _BATCH_ROWS))

@@ -115,7 +115,7 @@ def test_a_case_that_just_fits_one_shard_gets_two(case, monkeypatch):
 def test_an_open_case_leaves_part_of_the_memory_limit_for_its_shards(tmp_path):
     with forensics.open_case(build_case(tmp_path, ROWS).folder, memory_limit="1GB") as case:
         held = case.db.value("SELECT parse_formatted_bytes(current_setting('memory_limit'))")
-        assert (case.db.memory_limit_bytes(), held) == pytest.approx((1e9, 6e8), rel=0.001)
+        assert (case.db.memory_limit_bytes(), held) == pytest.approx((1e9, 5e8), rel=0.001)
 
 
 def test_a_shard_is_sampled_by_its_largest_small_person(tmp_path, monkeypatch):

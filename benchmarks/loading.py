@@ -65,7 +65,7 @@ def cluster(bench: Workbench) -> Rows:
                 name: bench.run("forensics", name, *arguments, "--cluster", address).seconds
                 for name, arguments in {"load": (files, "--case", case), "scan": (case,)}.items()
             }
-        bench.run("forensics", "scan", case, "-o", listed := case / "findings.csv")
+        bench.run("forensics", "scan", case, "--format", "csv", "-o", listed := case / "findings.csv")
         with listed.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         shutil.rmtree(case)

@@ -119,7 +119,8 @@ def asked_for(lost: list[Fact], turn: str, reply: str, held: Held) -> Fact | Non
             if not rest or gives_value or not rest.isdisjoint(stems(reply)):
                 return None
             # To mention "my booking" is not to need all that was said of it.
-            is_wanted = is_short or is_demand(fact.text) or refers_back(sentence)
+            is_asked_for = is_short and (len(asked - fact.words) <= 1 or not has_cues(sentence))
+            is_wanted = is_asked_for or is_demand(fact.text) or refers_back(sentence)
             is_gone = is_wanted and len(held(rest)) < KEPT * len(rest)
             return fact if is_gone and held(fact.words & subjects) != fact.words & subjects else None
     return None

@@ -24,11 +24,11 @@ _OWN = re.compile(
     r"|(\w{3,}ي)\b|(?:我的|私の|僕の)(\w+)",
     re.IGNORECASE,
 )
-# What follows it, or in some languages precedes it, is not wanted.
+# What follows it, or in some languages precedes it, is not wanted. An order has no "I".
 _RULES_OUT = re.compile(
     r"\b(?:all?[eé]rg|intoleran|аллерг|avoid|(?:can['’]?t|cannot|don['’]?t|do not|never) (?:eat|drink|use|stand)\b"
     r"|must (?:not|never)\b)|^\W*(?:(?:please|and|but|also|bitte) )?"
-    r"(?:never|don['’]?t(?! (?:worry|know|forget))|do not|nie|niemals|keine?|nunca|jamais|никогда)\b(?! mind)"
+    r"(?:never|don['’]?t(?! (?:worry|know|forget))|do not|nie|niemals|keine?|nunca|jamais|никогда)\b(?! mind|.*\bI\b)"
     r"|过敏|アレルギー|알레르기|حساسية|不要|不吃",
     re.IGNORECASE,
 )

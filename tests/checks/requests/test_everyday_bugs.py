@@ -108,6 +108,8 @@ def test_a_fact_is_forgotten_only_if_it_was_needed_and_gone(make_case, ending, b
     ("given", "turn"),
     [
         ("Let me check my email.", "Nothing in my email yet, so which tents are cheapest?"),
+        ("I need advice on waxing my canoe.", "How do I raise the resale value of my canoe?"),
+        ("Never before have I had such a good look.", "Which tents are cheapest?"),
         ("My order number is KQ4471.", "Could a gift card and a greeting be packed with my order?"),
     ],
 )

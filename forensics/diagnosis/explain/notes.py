@@ -201,7 +201,7 @@ class Notes:
             or (writer and flat(row["content"]) in writer.flat_given)
         ]
         # What neither a row nor a side call accounts for was there before them all.
-        oldest = len(before) - 1 if writer or note.origin == "tool" or not self._said.is_disputed else -1
+        oldest = len(before) - 1 if writer or not self._said.is_disputed else -1
         origin = next((n for n, row in enumerate(rows) if row["key"] == note.key), oldest)
         return before, rows[origin + 1 :]
 
@@ -232,6 +232,8 @@ class Notes:
         return ("undated", self._row(row) if row else []) if matters else None
 
     def _overtaken(self, note: Evidence) -> Fault | None:
+        if note.origin == "tool":  # data, which the talk goes on about
+            return None
         later = (
             (self._correcting(note, row, sentence), n, row, sentence)
             for n, row in enumerate(self._around(note)[1])

@@ -106,9 +106,11 @@ class Cluster:
         while True:
             report_progress(step, fraction)
             try:
-                return future.result(_POLL_S)
-            except TimeoutError:
-                continue
+                future.exception(_POLL_S)  # only waits: a timeout would abandon a result that is on its way
+                return future.result()
+            except (TimeoutError, UnboundLocalError):  # the second is how Dask says that a fetch was broken off
+                if future.status == "error" and isinstance(future.exception(), (TimeoutError, UnboundLocalError)):
+                    raise  # the task's own
             except KilledWorker:
                 raise ForensicsError(
                     "Several workers died at the same task, most likely for want of memory. Lower --memory-limit."

@@ -116,7 +116,8 @@ def _on_workers(
     futures = {place: submit(place) for place in at_first}
     for done, shard in enumerate(shards):
         outcome, built = partial(cluster.result, step=step, fraction=done / len(shards)), Counter[bytes]()
-        while build := outcome(futures[done])[1]:
+        result, build = outcome(futures[done])
+        while build:
             built[pickle.dumps(build)] += 1
             if max(built.values()) > _MOST_BUILDS:
                 raise ForensicsError(
@@ -127,13 +128,16 @@ def _on_workers(
             if done == 0 and built.total() == 1 and len(shards) > 1:
                 # Each such fact ends an attempt, so the rest are sought where an attempt costs little.
                 list(_on_workers(cluster, step, work, samples_of(shard), may_build))
-            beside = range(done, min(len(shards), done + len(at_first)))
+            futures[done] = submit(done)
+            beside = range(done + 1, min(len(shards), done + len(at_first)))
             futures |= {
                 place: submit(place) for place in beside if futures[place].done() and outcome(futures[place])[1]
             }
+            result, build = outcome(futures[done])
         if done == 0:
             futures |= {place: submit(place) for place in range(len(at_first), len(shards))}
-        yield outcome(futures.pop(done))[0]
+        del futures[done]
+        yield result
 
 
 def _attempt(work: Callable[[Shard], Result], shard: Shard, may_build: Path) -> tuple[Result | None, Any]:

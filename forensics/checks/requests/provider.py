@@ -92,9 +92,8 @@ def _without_call(shard: Shard, rules: Rules) -> pl.DataFrame:
         ~pl.col("is_turn"), "previous", pl.col("turn") > pl.col("first")
     )
     last = shard.case.db.value("SELECT max(created_at) + INTERVAL 10 MINUTE FROM requests")
-    absent = replies.filter(
-        ~pl.col("turn").is_in(every["key"].implode()), (pl.col("created_at") <= last).fill_null(False)
-    )
+    is_covered = (pl.col("created_at") <= pl.lit(last, pl.Datetime("us"))).fill_null(False)
+    absent = replies.filter(~pl.col("turn").is_in(every["key"].implode()), is_covered)
     absent = absent.filter(~pl.col("before").is_in(unlinked.implode()).fill_null(False))
     return absent.filter((pl.len() * _FEWEST_LOGGED <= pl.col("logged")).over("stream")).select(
         "key",

@@ -76,7 +76,12 @@ def test_one_users_scan_equals_their_part_of_the_whole(make_case, whitaker):
     user = "loop0_whitaker_4"
     alone = Analysis(whitaker, Settings(user=user, gap="29m")).scan().frame()
     assert alone.height > 10
-    assert alone.equals(Analysis(whitaker, Settings(gap="29m")).scan().frame().filter(user_id=user))
+    whole = Analysis(whitaker, Settings(gap="29m")).scan().frame()
+    filed_here = whole.filter(user_id=user)
+    assert alone.join(filed_here, on="id", how="semi", maintain_order="left").equals(filed_here)
+    shares = alone.join(filed_here, on="id", how="anti").join(whole, on="id", suffix="_whole")
+    assert shares.select("kind", "user_id").rows() == [("role_stripped", user)]
+    assert alone.height == filed_here.height + 1 and shares["count"].item() < shares["count_whole"].item()
 
 
 def test_a_profile_that_knows_nothing_does_not_pass_for_a_clean_result(whitaker):

@@ -31,10 +31,12 @@ from forensics.provenance.tool_traffic import judge_tools
 from forensics.provenance.withdrawals import Elsewhere, find_edits
 from forensics.text.embedding import Model, open_model
 
-VERSION = 2
+VERSION = 3
 _DOING = "Accounting for the requests"
 # A system prompt that so many people get, word for word, holds nobody's memories.
 _COMMON_PEOPLE = 20
+# A summary is known by so much of its start.
+_SUMMARY_CHARS = 80
 # What changes in a system prompt that nobody has edited.
 _TIME = re.compile(
     r"\s|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}T?|\d\d?(?::\d\d)+(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d| ?[ap]m)?|\b20\d\d\b"
@@ -163,7 +165,9 @@ def account_for(person: Person, common_prompts: set[int], model: Model | None) -
     work_out_context(person)
     latest: dict[int | None, int] = {}
     elsewhere, origins = Elsewhere(person), Origins(person, common_prompts, model)
+    summaries = [call.response[:_SUMMARY_CHARS] for call in person.calls if call.purpose == "summary" and call.response]
     for conversation in person.conversations.values():
+        conversation.summaries = [text for text in summaries if len(text) == _SUMMARY_CHARS]
         for call in conversation.calls:
             place_rows(call, conversation, elsewhere)
         sort_out_calls(conversation, is_rebuilt=person.is_rebuilt)

@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+from forensics.chat.calls.turns import is_other_prompt
 from forensics.provenance.placement import template_of
 from forensics.provenance.records import Call, Conversation, Purpose, Row
 from forensics.text.matching import DISTINCTIVE_BYTES, flat, likeness, stems
@@ -91,7 +92,13 @@ def _purpose(call: Call, main: Call, replies: list[Row]) -> Purpose:
         return call.purpose or "other"
     if any(item.calls for item in call.answer) or (call.items != main.items and _starts(main, call)):
         return "tool_step"
-    return "reply" if call.wrote or call.items == main.items else "other"
+    return "reply" if call.wrote or call.items == main.items or _is_earlier_try(call, main) else "other"
+
+
+def _is_earlier_try(call: Call, main: Call) -> bool:
+    """The same talk for the same task, though the time or the memories in the prompt may have changed."""
+    talk, mains = ([item for item in each.items if item.role != "system"] for each in (call, main))
+    return talk == mains and not is_other_prompt(call.instructions, main.instructions)
 
 
 def _starts(main: Call, call: Call) -> bool:

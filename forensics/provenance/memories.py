@@ -9,13 +9,15 @@ from typing import NamedTuple
 from forensics.provenance.origins import Origins, precedes
 from forensics.provenance.passages import Found
 from forensics.provenance.records import Block, Call, Departure, Person, Row
+from forensics.text.figures import respelled
 from forensics.text.matching import UNIQUE_BYTES, Stems, flat, likeness, stems
 from forensics.text.statements import (
+    PENDING,
     clauses_of,
     is_question,
-    is_relative_day,
     names,
     numbers,
+    relative_days,
     sentences_of,
     signals_change,
     statements,
@@ -27,9 +29,6 @@ _LONGEST_FACT = 8
 # Of a block's other words, what its origin must have before a differing number or name is a change.
 _SAME_FACT = 0.6
 _MOST_VERSIONS = 5
-_OPEN = re.compile(
-    r"\b(pending|next steps?|to.?do|in progress|still|needs? to|not yet|outstanding|open|remain\w*)\b", re.I
-)
 _DONE = re.compile(
     r"\b(done|booked|sent|completed?|finished|created|cancell?ed|paid|deployed|fixed|submitted|issued)\b", re.I
 )
@@ -108,7 +107,7 @@ class Memories:
             return frozenset()
         origin = max(sentences_of(block.passage), key=lambda each: len(stems(each) & block.words))
         theirs = stems(origin)
-        if row.at and is_relative_day(origin):  # it was turned into a date, and not the right one
+        if row.at and relative_days(origin):  # it was turned into a date, and not the right one
             years = {year for year in _YEAR.findall(block.text) if abs(int(year) - row.at.year) > 1}
             if invented := frozenset(years - stems(row.text)):
                 return invented
@@ -116,12 +115,15 @@ class Memories:
             wrong = (
                 frozenset(stem for stem in own - theirs if stem not in texts.holders or stem.isdigit()) & block.words
             )
+            wrong -= respelled(wrong, block.text, row.text) if wrong else frozenset()
             rest = block.words - wrong
             is_same = len(rest & theirs) >= max(2, _SAME_FACT * len(rest)) and not is_question(origin)
             if not (wrong and others and is_same):
                 continue
-            beside = stems(" ".join(item.text for item in first.items if item.number in block.items))
-            if others - beside and not self._is_said_of(wrong, rest, first):
+            beside = " ".join(item.text for item in first.items if item.number in block.items)
+            if others - stems(beside) - respelled(others, origin, block.text) and not self._is_said_of(
+                wrong, rest, first
+            ):
                 return wrong
         return frozenset()
 
@@ -132,9 +134,9 @@ class Memories:
         return in_rows or any(value <= stems(text) for text in results if any(stem in text.lower() for stem in value))
 
     def _finished(self, block: Block) -> Row | None:
-        if not _OPEN.search(f"{block.heading} {block.text}") or _DONE.search(block.text):
+        if not PENDING.search(f"{block.heading} {block.text}") or _DONE.search(block.text):
             return None
-        task = _OPEN.sub(" ", block.text)
+        task = PENDING.sub(" ", block.text)
         found = self._origins.passages.find(
             task, lambda row: row.role == "assistant" and row.stream == block.first.stream
         )

@@ -76,6 +76,8 @@ class Origins:
                 rows = {each.row.fingerprint for each in (*call.history, call.current) if each}
                 traced = [each for each in traced if not (each.is_quote and each.row and each.row.fingerprint in rows)]
             call.traced += traced
+            if position in call.extra and (item.number in self._announces or any(map(_is_summarisers, traced))):
+                call.summary_position = position
         if call.tools and call.tools.number not in self._traced:
             self._examine(call.tools, call.tools.text, call, is_row=False)
         call.own_items += [call.tools.number] if call.tools else []
@@ -121,8 +123,9 @@ class Origins:
     def _note_summaries(self, item: Item, text: str, blocks: list[Block], call: Call) -> None:
         """Instructions may speak of summaries from the first turn on, and a transcript may be headed as one."""
         is_named = item.compacts or (item.role != "system" and names_a_summary(text[:60]))
+        of_memories = {block.heading for block in blocks if block.via and block.via.purpose == "memory"} - {""}
         for block in blocks:
-            if not ((turn := block.first.turn) and (turn.place or block.row)):
+            if block.heading in of_memories or not ((turn := block.first.turn) and (turn.place or block.row)):
                 continue
             opening = block.heading or (block.text[:60] if block.role == "system" else "")
             is_transcript = bool(call.inlined) and (block.is_quote or "summar" not in opening.lower())
@@ -165,6 +168,10 @@ class Origins:
         if quoting or ((is_enough or block.via) and block.score >= least):
             block.row, block.passage = best.row, best.passage
             block.method = ("exact" if whole == best.row.flat else "contained") if quoting else best.match.method
+
+
+def _is_summarisers(block: Block) -> bool:
+    return block.via is not None and block.via.purpose == "summary"
 
 
 def _frame(pieces: Iterable[Piece]) -> Stems:

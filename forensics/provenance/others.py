@@ -15,7 +15,7 @@ from forensics.provenance.origins import FEWEST_OPENINGS, FIELD, LONGEST_RECALL
 from forensics.text.embedding import Model, open_model
 from forensics.text.matching import Stems, blended, flat_column, only, stems
 from forensics.text.sentences import sentences
-from forensics.text.statements import SIDES, is_question, refers_to_self, statements
+from forensics.text.statements import NOTE_ON_THE_USER, SIDES, is_question, refers_to_self, statements
 
 # A sentence is looked up by its first words, and then compared whole. Many people write any shorter one.
 _OPENING_WORDS, _LEAST_BYTES = 4, 20
@@ -83,14 +83,16 @@ def case_origins(case: Case, given: Given) -> pl.DataFrame:
 
 
 def _foreign(case: Case, blocks: str, given: Given) -> pl.DataFrame:
-    """What is sent to many is looked at once. Titles, and what a model or a tool wrote, are sought word for word."""
+    """What is sent to many is looked at once. Titles, a model's words and a tool's data are sought word for word."""
     wanted = f"(FROM {blocks} WHERE score < {_OWN_ENOUGH} AND coalesce(method, '') NOT IN ('exact', 'contained'))"
     texts = case.db.frame(
         f"""SELECT text, min(first_anywhere) AS sent,
             bool_and(role = 'assistant') AS is_models,
             bool_and(role = 'user' AND NOT is_listed AND heading = '') AS is_users,
-            bool_or(is_common OR role IN ('tool', 'assistant') OR ends_with(text, ':')) AS is_verbatim
-        FROM {wanted} WHERE strlen(text) >= {_LEAST_BYTES} GROUP BY text ORDER BY text"""
+            bool_or(is_common OR role = 'assistant' OR ends_with(text, ':')
+                OR (role = 'tool' AND NOT regexp_matches(text, $note))) AS is_verbatim
+        FROM {wanted} WHERE strlen(text) >= {_LEAST_BYTES} GROUP BY text ORDER BY text""",
+        note=NOTE_ON_THE_USER,
     ).with_row_index("number")
     if texts.is_empty():
         return pl.DataFrame(schema=_FOUND)

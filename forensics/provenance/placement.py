@@ -97,12 +97,16 @@ def _find_turn(call: Call, conversation: Conversation, spoken: list[int]) -> Non
     last = items[asked[0]]
     if asked[0] == spoken[-1] and last.fingerprint not in conversation.forms:
         is_summary = last.compacts or (names_a_summary(last.text[:60]) and not names_a_summary(turn.text))
-        if last.fingerprint in conversation.places or is_summary:
+        if last.fingerprint in conversation.places or is_summary or _is_summarisers(last, conversation):
             return
         form = form_of(last.text, turn, is_expected=True)
         call.current, call.is_rewritten = Placed(asked[0], turn, form or "replaced"), form is None
         if turn not in conversation.asked_verbatim:  # or else this is a version of it that was edited away
             conversation.forms[last.fingerprint] = (turn.fingerprint, form or "replaced")
+
+
+def _is_summarisers(item: Item, conversation: Conversation) -> bool:
+    return any(start in item.text for start in conversation.summaries)
 
 
 def _ends_before_turn(call: Call, conversation: Conversation, last: Item) -> bool:
@@ -222,7 +226,7 @@ def _in_other_form(
     far = range(turn.place - 1, max(-1, turn.place - _FAR_ROWS - 1), -1)
     candidates = [rows[n] for n in dict.fromkeys((*near, *far)) if rows[n].role == item.role and n not in used]
     # A summary has the words of the rows that it replaces, and is no version of one.
-    if is_summary := item.compacts or names_a_summary(item.text[:30]):
+    if is_summary := item.compacts or names_a_summary(item.text[:30]) or _is_summarisers(item, conversation):
         candidates = [row for row in candidates if names_a_summary(row.text[:60])]
     for rank, row in enumerate(candidates):
         is_expected = rank == 0 and row.place >= bound - 2

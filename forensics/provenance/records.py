@@ -175,6 +175,7 @@ class Call:
     is_main: bool = False
     is_hidden: bool = False  # by a captured prompt
     has_summary: bool = False
+    summary_position: int = -1  # of the last message that is only a summary
     dropped: list[Row] = field(default_factory=list)  # since the call before
     removed_by: str | None = None
     departures: list[Departure] = field(default_factory=list)
@@ -213,6 +214,7 @@ class Conversation:
         # By an item's fingerprint: that of the row which it stood for in an earlier call, and how.
         self.forms: dict[int, tuple[int, Form]] = {}
         self.templates: set[str] = set()
+        self.summaries: list[str] = []  # how each starts that a summariser wrote for its user
         self.quotes: dict[int, list[Quote]] = {}  # by item
         self.edited: dict[Row, Row] = {}  # a row that was edited away, and the turn that took its place
 

@@ -8,6 +8,8 @@ from forensics.text.matching import DISTINCTIVE_BYTES, UNIQUE_BYTES, flat, liken
 
 # A turn that shares this much with the one that it replaces is an edit of it.
 _EDIT = 0.5
+# What an app adds to a tool's call or result that it tells in words, and among how many calls that is sought.
+_FRAME_WORDS, _NEAR_CALLS = 8, 200
 
 
 class Elsewhere:
@@ -17,6 +19,7 @@ class Elsewhere:
         self._person = person
         self._rows: dict[int, list[Row]] = defaultdict(list)
         self._calls: dict[int, Call] = {}
+        self._retold: dict[Item, bool] = {}
         self._replies = {call.response_print: call for call in person.calls}
         several = person.conversations.values() if len(person.conversations) > 1 else ()
         for row in (*(row for each in several for row in each.dialogue), *person.withdrawn):
@@ -67,8 +70,20 @@ class Elsewhere:
                 call.note("withdrawn", None, item)
             elif said and said.turn and said.stream == call.stream and conversation.replies(said.turn):
                 continue  # as the model wrote it: that the store has it otherwise is that turn's finding
+            elif not said and self._retells_a_tool(item, conversation):
+                call.note("tool_as_text", None, item, is_usual=True)
             else:
                 call.note("lost" if (said and said is not call) or item in filling else "unstored", None, item)
+
+    def _retells_a_tool(self, item: Item, conversation: Conversation) -> bool:
+        """Some apps write earlier tool calls and results into the history as plain messages."""
+        if item not in self._retold:
+            traffic = (each for call in conversation.calls[-_NEAR_CALLS:] for each in (*call.answer, *call.logged[-1:]))
+            texts = (each.text if each.role == "tool" else each.tool_text for each in traffic)
+            own = stems(item.text[:2000])
+            told = (stems(text[:1000]) for text in texts if text)
+            self._retold[item] = any(words and words <= own and len(own - words) <= _FRAME_WORDS for words in told)
+        return self._retold[item]
 
     def _note_earlier_try(self, call: Call, conversation: Conversation, position: int) -> None:
         """A reply that is being regenerated, and that the call for the new one still holds."""

@@ -12,6 +12,7 @@ def _any_word(words: str, unspaced: str = "(?!)") -> re.Pattern[str]:
 
 # Words by which notes speak of the two sides, and which neither side says.
 SIDES = stems("user users assistant customer mentioned said stated asked")
+NOTE_ON_THE_USER = r'(?i)(?:^|"|\] )(?:the )?user(?:.s)? \w'  # also for SQL
 _SELF = _any_word(
     """i i'm im my mine we our ich mein\\w* wir unser\\w* yo mi mis soy estoy tengo vivo je j mon ma mes suis io mio mia
     sono ho eu meu minha sou tenho ik mijn jag min jestem mam mój moja ben benim я меня мой моя мои мне لدي عندي أنا
@@ -75,8 +76,12 @@ _KNOWING = _any_word(
 )
 _ENDED = _any_word(
     """done finished completed cancell?ed died passed\\saway broke\\sup sold quit moved lost deleted removed
-    anymore longer erledigt gestorben verkauft murió terminado""",
+    stopped gave\\sup anymore longer erledigt gestorben verkauft murió terminado""",
     "已经|去世",
+)
+_BESIDE_WORDS = 3
+PENDING = re.compile(
+    r"\b(pending|next steps?|to.?do|in progress|still|needs? to|not yet|outstanding|open|remain\w*)\b", re.I
 )
 _FORGET = _any_word(
     """forget delete erase vergiss lösch\\w* olvida\\w* borra\\w* oublie[sz]? efface[sz]? supprime[sz]? dimentica
@@ -185,8 +190,8 @@ def is_denial(sentence: str) -> bool:
     return bool(_DENIAL.search(sentence))
 
 
-def is_relative_day(sentence: str) -> bool:
-    return bool(_RELATIVE_DAY.search(sentence))
+def relative_days(text: str) -> set[str]:
+    return {day.lower() for day in _RELATIVE_DAY.findall(text)}
 
 
 def denies_of_self(text: str) -> bool:
@@ -197,6 +202,16 @@ def denies_of_self(text: str) -> bool:
 def is_news(sentence: str) -> bool:
     """Something has changed, ended or been done."""
     return bool(_ENDED.search(sentence))
+
+
+def what_ended(sentence: str) -> Stems:
+    """The words beside the news, as in "I sold the van" and "our cat died"."""
+    sides = (
+        (*clause[: cue.start()].split()[-_BESIDE_WORDS:], *clause[cue.end() :].split()[:_BESIDE_WORDS])
+        for clause in clauses_of(sentence)
+        for cue in _ENDED.finditer(clause)
+    )
+    return stems(" ".join(word for side in sides for word in side))
 
 
 def signals_change(sentence: str) -> bool:

@@ -32,6 +32,8 @@ class Compactions:
             for line in sent.lines
             if line.role == "user" and not line.tool_ids and line not in seen and line not in self._left
         ]
+        if turn := _summed_up_whole(sent, scope):
+            return Compacted(sent._replace(is_compacted=True), turn, [])
         found = self._find(sent, new, scope) if new else None
         if passages := self._passages.get(scope):  # the app may add to that message, as after an interruption
             self._left |= {line: _left_of(line) for line in new if _is_summary(line, passages, apart=True)}
@@ -54,9 +56,10 @@ class Compactions:
                 continue
             if any(line.text in (order.question, output) and line not in new for line in reversed(sent.lines)):
                 continue
-            passages = [text for line in output.splitlines() if len(text := _TAG.sub("", line).strip()) > TELLING_CHARS]
+            passages = _passages(output)
             for line in new:
-                if not _is_summary(line, passages):
+                # An extractor or a call for a title is given a reply too, and with it the question.
+                if not _is_summary(line, passages) or order.question in line.text:
                     continue
                 if _is_summary(line, passages, apart=True):
                     self._left[line] = _left_of(line)
@@ -69,6 +72,18 @@ class Compactions:
                 self._passages[scope] = passages
                 return order, host
         return None
+
+
+def _summed_up_whole(sent: Dialogue, scope: Scope) -> Turn | None:
+    """The turn whose own message went into the summary too, so that the call is nothing but instructions."""
+    order = scope.with_history[-1] if scope.with_history and not sent.lines else None
+    if not order or order.is_carried or len(order.calls) > 1 or order.purpose:
+        return None
+    return _opened(order) if any(_holds(text, _passages(order.latest.answer)) for text in sent.instructions) else None
+
+
+def _passages(output: str) -> list[str]:
+    return [text for line in output.splitlines() if len(text := _TAG.sub("", line).strip()) > TELLING_CHARS]
 
 
 def _holds(text: str, passages: list[str]) -> bool:

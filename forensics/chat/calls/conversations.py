@@ -11,7 +11,7 @@ from itertools import islice, takewhile
 from forensics.chat.calls.compaction import Compactions
 from forensics.chat.calls.dialogue import Dialogue, Line, Logged, follows_command, spoken_parts
 from forensics.chat.calls.side_calls import note_use, starts_sub_agent
-from forensics.chat.calls.turns import TELLING_CHARS, Call, Conversation, Scope, Turn
+from forensics.chat.calls.turns import TELLING_CHARS, Call, Conversation, Scope, Turn, is_other_prompt
 
 _RETRY_WITHIN = timedelta(seconds=30)
 _VOTING_LINES = 8
@@ -315,12 +315,16 @@ def _shown(history: list[Line], scope: Scope, *, is_owned: bool) -> list[Turn]:
         if is_in_order and latest.before.is_carried and _ends(history, latest):
             return [latest]  # as at nearly every turn
     votes: Counter[Turn] = Counter()
+    texts: set[str] = set()
     spoken = (line for line in reversed(history) if line.text and line.role != "tool")
     for number, line in enumerate(spoken):
         if number >= _VOTING_LINES and votes:
             break
         holding = scope.holding(line)
         if len(holding) > 1:  # a text that was said often counts once for a conversation, at its latest
+            # A side call may have been sent the same message, and then its answer is not in the history.
+            texts = texts or {line.text for line in history}
+            holding = [turn for turn in holding if turn.latest.answer and turn.latest.answer in texts] or holding
             holding = list({turn.conversation: turn for turn in sorted(holding, key=lambda turn: turn.at)}.values())
         votes.update(holding)
     totals: Counter[Conversation] = Counter()
@@ -357,7 +361,8 @@ def _quoted(turn: Turn, sent: Dialogue, history: list[Line], scope: Scope) -> Tu
     """The turn that a call holds in some other form than its own messages. Its question is then what is new."""
     for earlier in reversed(scope.recent):
         answer, text = earlier.latest.answer, turn.sent_as
-        if not history and len(earlier.sent_as) >= TELLING_CHARS and text.startswith(f"{earlier.sent_as}\n"):
+        goes_on = not history and len(earlier.sent_as) >= TELLING_CHARS and text.startswith(f"{earlier.sent_as}\n")
+        if goes_on and not is_other_prompt(next(iter(sent.instructions), ""), earlier.latest.instructions):
             turn.question = text.removeprefix(earlier.sent_as).strip().removeprefix(answer).strip() or text
             earlier.is_carried = True
             return earlier

@@ -18,6 +18,7 @@ _BESIDE = timedelta(seconds=15)  # an app's own calls come with a turn's, and a 
 _QUOTED_WITHIN = timedelta(minutes=2)
 _LONGEST_TOOL = timedelta(minutes=30)
 _NEAREST = 6
+_TASK_CHARS = 120
 _NOT_WORD = re.compile(r"\\[nrt]|[\W_]+")
 
 
@@ -50,23 +51,37 @@ def note_use(sent: Dialogue, new: Turn, shown: list[Turn], scope: Scope) -> Turn
     if not shown and (unlogged := _unlogged_summary(sent, scope)):
         unlogged.reply_used, unlogged.replaces_history = "whole", True
         return unlogged
-    summarised, texts = None, [*sent.instructions, *(line.text for line in sent.lines[:3]), new.sent_as]
+    places = (*sent.lines[:3], *(line for line in sent.lines[3:][-2:-1] if line.role == "user"))
+    summarised, texts = None, [*sent.instructions, *(line.text for line in places), new.sent_as]
     for turn in islice(reversed(scope.recent), _NEAREST):
         output = turn.latest.answer
         if turn.reply_used or len(output) < TELLING_CHARS or (turn.is_carried and turn not in shown):
             continue
         if any(line.text == turn.question for line in reversed(sent.lines)) or any(turn.question in t for t in texts):
             continue
+        if _is_read_by_a_side_call(turn, sent):
+            continue
         is_reply = turn.has_own_history and any(line[:2] == ("assistant", output) for line in sent.lines)
+        # A summary may come back in the assistant's name, at once and without the order that it answers.
+        is_reply &= not (turn is scope.recent[-1] and turn.before and _is_other_task(turn, turn.before))
         if output != new.sent_as and not is_reply and any(output in text for text in texts):
             turn.reply_used = "whole"
             quoted = [each for each in scope.recent if each is not turn and _holds(turn.sent_as, each.question)]
-            oldest = quoted[0].question if quoted else None
-            turn.replaces_history = all(line.text != oldest for line in sent.lines)
+            held = {line.text for line in sent.lines}
+            # An app may keep the first message, or all of the user's.
+            oldest = (quoted[0].question, quoted[0].latest.answer) if quoted else ()
+            turn.replaces_history = not quoted or not held.issuperset(filter(None, oldest))
             summarised = turn if turn.before and turn.replaces_history else summarised
         elif not turn.is_carried and any(_holds(text, piece) for piece in _pieces(output) for text in texts):
             turn.reply_used = "in part"
     return summarised
+
+
+def _is_read_by_a_side_call(turn: Turn, sent: Dialogue) -> bool:
+    """It ran under the chat's own prompt, and this call runs under another."""
+    if not (turn.before and turn.has_own_history and sent.instructions) or turn.latest.answer in sent.instructions[0]:
+        return False
+    return not _is_other_task(turn, turn.before) and is_other_prompt(sent.instructions[0], turn.latest.instructions)
 
 
 def _unlogged_summary(sent: Dialogue, scope: Scope) -> Turn | None:
@@ -116,6 +131,11 @@ def _is_other_task(turn: Turn, other: Turn) -> bool:
     return all(is_other_prompt(turn.calls[0].instructions, call.instructions) for call in other.own_calls[:3])
 
 
+def _opens_otherwise(call: Call, other: Call) -> bool:
+    """Two prompts may hold the same memories, but they open with their tasks."""
+    return is_other_prompt(call.instructions[:_TASK_CHARS], other.instructions[:_TASK_CHARS])
+
+
 def _is_chat(turn: Turn) -> bool:
     return turn.has_own_history or (turn.is_carried and not turn.reply_used)
 
@@ -136,6 +156,8 @@ def _works_on(turn: Turn, other: Turn, has_structure: bool) -> bool:
     """Whether a call with no history of its own is about what was said in another turn."""
     text, answer = turn.sent_as, other.latest.answer
     is_other = _is_other_task(turn, other)
+    if text == other.question and other.has_own_history and abs(turn.at - other.at) <= _BESIDE:
+        is_other |= _opens_otherwise(turn.calls[0], other.calls[0])
     if (
         other.at <= turn.at
         and _holds(text, other.question)
@@ -184,7 +206,7 @@ def _purpose(turn: Turn) -> str:
 def _mark_siblings(turn: Turn) -> None:
     """Calls that were sent the same history for different tasks, such as routing and answering, are no retries."""
     answered = [call for call in turn.calls if call.answer and not call.parent]
-    if len(answered) < 2:
+    if not answered or (len(answered) < 2 and answered[0] is turn.calls[-1]):
         return
     kept = {line.text for line in turn.sent_back}
     usual = turn.before.own_calls[-1].instructions if turn.before else None
@@ -192,11 +214,12 @@ def _mark_siblings(turn: Turn) -> None:
         reversed(answered),
         key=lambda call: (call.answer in kept, call.instructions == usual, len(call.answer) > 4 * TELLING_CHARS),
     )
-    for call in answered:
+    afterwards = turn.calls[turn.calls.index(main) + 1 :] if main.answer in kept else []
+    for call in (*answered, *(each for each in afterwards if each.reply and not each.parent)):
         # Two agents may both speak in a turn, and a later history then has both replies.
-        is_spoken = call.answer in kept and call.answer != main.answer
-        if is_other_prompt(call.instructions, main.instructions) and not is_spoken:
-            call.purpose = "other"
+        is_spoken = call.reply is not None and call.reply.text in kept - {main.answer, ""}
+        if (is_other_prompt(call.instructions, main.instructions) or _opens_otherwise(call, main)) and not is_spoken:
+            call.purpose = call.purpose or "other"
 
 
 def _mark_namesakes(turns: list[Turn]) -> None:

@@ -1,14 +1,76 @@
 """What a person wrote, where the app wraps the current question in documents or memories."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from itertools import takewhile
 
-from forensics.chat.calls.turns import TELLING_CHARS, Turn
+from forensics.chat.calls.turns import MOST_COMPARED, TELLING_CHARS, Turn
 
 _EDGE_CHARS = 24
+_QUOTED_CHARS = 60
+_FEWEST_FILLED = 3
+_HEADED_LIST = re.compile(r"(\[[^\n]{2,60}\]:?|#+ [^\n]{2,60}|[^\n]{2,60}:)\n((?:(?:[-*•]|\d+\.) [^\n]*\n)++)\s*(?=\S)")
+# A label, words rather than a time or a number, and any lines without a label that follow.
+_LABEL = r"[^\W\d][\w ]{0,30}"
+_LABELLED = re.compile(rf"^({_LABEL}): (?![\d\W]+$)(.+(?:\n(?!{_LABEL}: ).+)*)", re.MULTILINE)
 
 
 def unwrap_questions(turns: list[Turn]) -> None:
+    _by_later_history(turns)
+    _by_recalled_lists(turns)
+    by_conversation = defaultdict(list)
+    for turn in turns:
+        by_conversation[turn.conversation].append(turn)
+    for own in by_conversation.values():
+        _by_label(own)
+
+
+def _by_recalled_lists(turns: list[Turn]) -> None:
+    """A headed list ahead of the question is the app's, if one such list quotes another conversation."""
+    lists = {turn: found for turn in turns if (found := _HEADED_LIST.match(turn.question))}
+    by_user = defaultdict(list)
+    for turn in turns if lists else ():
+        by_user[turn.request.tenant_id, turn.request.user_id].append(turn)
+
+    def is_recalled(turn: Turn, listed: str) -> bool:
+        own = by_user[turn.request.tenant_id, turn.request.user_id][-MOST_COMPARED * 10 :]
+        others = (each for each in own if each.at < turn.at and each.conversation is not turn.conversation)
+        said = (text[:_QUOTED_CHARS] for each in others for text in (each.question, each.latest.answer))
+        return any(
+            len(text) >= 2 * TELLING_CHARS and text in listed and not text.startswith(lists[turn][1]) for text in said
+        )
+
+    headings: set[str] = set()
+    for turn, found in lists.items():
+        if found[1] not in headings and is_recalled(turn, found[2]):
+            headings.add(found[1])
+    for turn, found in lists.items():
+        if found[1] in headings:
+            turn.question = turn.question[found.end() :]
+
+
+def _by_label(turns: list[Turn]) -> None:
+    """Each call is one filled-in template, in which the only label with a new line at every turn is the person's."""
+    if len(turns) < _FEWEST_FILLED or any(turn.has_own_history or turn.question != turn.sent_as for turn in turns):
+        return
+    prompts = [turn.question.splitlines() for turn in turns]
+    seen = {line for line in prompts[0] if line.strip()}.intersection(*prompts[1:])
+    if len(seen) < 2:
+        return
+    labelled: list[dict[str, str]] = []
+    answer = ""
+    for turn, lines in zip(turns, prompts, strict=True):
+        old = seen if labelled else {line for line in seen if not _LABELLED.match(line)}  # later ones may quote it
+        new = "\n".join("" if line in old or (answer and answer in line) else line for line in lines)
+        labelled.append(dict(_LABELLED.findall(new)))
+        seen.update(lines)
+        answer = turn.latest.answer.partition("\n")[0]
+    labels = set(labelled[0]).intersection(*labelled[1:])
+    for turn, said in zip(turns, labelled, strict=True) if len(labels) == 1 else ():
+        turn.question = said[min(labels)]
+
+
+def _by_later_history(turns: list[Turn]) -> None:
     """Later history shows the bare question. So does one that was cut, so the wrapping must be seen in other turns."""
     wraps = {
         turn: (head, tail)

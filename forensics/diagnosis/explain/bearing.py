@@ -13,9 +13,11 @@ from forensics.text.matching import Stems, Texts, stems
 from forensics.text.statements import (
     SIDES,
     admits_ignorance,
+    denies_of_self,
     is_at_a_loss,
     is_demand,
     is_denial,
+    is_personal,
     is_question,
     names,
     numbers,
@@ -61,8 +63,19 @@ class Exchange:
         return stems(self.following[:1000])
 
     @cached_property
+    def objected_to(self) -> Stems:
+        """Of those, the words of the sentences that find fault, if some do."""
+        own = [each for each in sentences_of(self.following[:1000]) if objects(each, "") or is_question(each)]
+        return stems(" ".join(own)) or self.next_words
+
+    @cached_property
     def is_at_a_loss(self) -> bool:
         return is_at_a_loss(self.reply) or any(map(admits_ignorance, sentences_of(self.answer[:600])))
+
+    @cached_property
+    def asks_for_more(self) -> bool:
+        """The reply says what it lacks or cannot do, and asks. That alone may be a plain refusal."""
+        return denies_of_self(self.reply[:600]) and any(map(is_question, sentences_of(self.reply[:600])))
 
     @property
     def falls_short(self) -> bool:
@@ -124,8 +137,11 @@ class Bearing:
         """The absent row without which the turn could not be answered rightly, if there is one."""
         if not self._absent:
             return None
-        lost, held = [fact for fact in self._facts if not fact.words <= self.readable], self.readable.intersection
+        lost = [fact for fact in self._facts if not fact.words <= self.readable]
+        # A search for the turn's subject has its words, and a reply at a loss shows that it found nothing.
+        held = (self.readable - self._asked if self._said.is_at_a_loss else self.readable).intersection
         fact = asked_for(lost, self._turn, self._reply, held) or overridden(lost, self._turn, self._reply, held)
+        fact = fact or self._demanded(lost)
         row = fact.row if fact else self._supplied() or self._answering()
         return self.marked(self._absent[row.place]) if row else None
 
@@ -174,27 +190,35 @@ class Bearing:
             extra[fact.row.place] = max(extra.get(fact.row.place, 0), weight)
         return {line.key or line.text: ranks.get(n, 0) + extra.get(n, 0) for n, line in enumerate(self._absent)}
 
+    def _demanded(self, lost: list[Fact]) -> Fact | None:
+        """A standing rule on the subject of this exchange, of which the call has no more than that subject."""
+        subject = self._asked | self._answered
+        rules = (fact for fact in reversed(lost) if is_demand(fact.text) and len(fact.words & subject) > 1)
+        return next((fact for fact in rules if self._is_gone(fact.words - subject) and fact.words & self._asked), None)
+
     def _supplied(self) -> Row | None:
-        """The user's next message, or the reply's own denial, has words that only something absent had."""
+        """The user's next message, or the reply's own denial or question, has words that only something absent had."""
         said, texts = self._said, self._passages.texts
         denied = stems(" ".join(each for each in sentences_of(self._reply) if is_denial(each)))
+        wanted = stems(" ".join(filter(is_question, sentences_of(self._reply))))
         given, best = said.next_words - self.readable - self._asked - SIDES, (0.0, self._rows[0])
-        for row in self._rows[: len(self._absent)] if given or denied else ():
+        for row in self._rows[: len(self._absent)] if given or denied or wanted else ():
             for sentence in sentences_of(row.text[:20_000]):
                 words = stems(sentence) - SIDES
-                again, refused = words & given, words & denied - self.readable
+                is_own = row.role == "user" and not is_question(sentence)
+                again, refused = words & given, words & (denied | wanted if is_own else denied) - self.readable
                 rest = words - self._asked - again - refused or words
                 is_figure_gone = bool(numbers(rest) - self.readable - self._answered)
                 if not (again or refused) or not (self._is_gone(rest) or self._is_gone(rest | again) or is_figure_gone):
                     continue
                 bears = again | refused | words & (self._asked | self._answered)
                 share = texts.total(bears) / texts.total(words)
-                is_own = row.role == "user" and not is_question(sentence)
                 if said.falls_short:
                     counts = len(bears) > 1 and share >= _BEARS
                     counts = counts or (is_own and bool(again) and texts.has_rare(again) and share >= _BEARS)
                 else:
                     counts = (is_own and len(again) >= max(2, _ANSWERS * len(words))) or len(refused) > 2
+                    counts = counts or (is_own and is_personal(sentence) and len(refused) > 1)
                 weight = (texts.total(again) + texts.total(bears)) * (1 + share) * (1 if is_own else _NOT_STATED)
                 if counts and weight >= best[0]:
                     best = weight, row
@@ -206,7 +230,7 @@ class Bearing:
         if is_grounded and not (self._said.falls_short or is_denial(self._reply)):
             return None
         sent = self._passages.find(self._turn[:2000], lambda row: row.place >= len(self._absent))
-        covered = max((each.match.score for each in sent), default=0)
+        covered = 0 if self._said.is_at_a_loss else max((each.match.score for each in sent), default=0)
         for found in self._found[:MOST_LEADS]:
             about = [each for each in statements(found.passage) if stems(each) & found.match.shared]
             if not self._is_gone(stems(" ".join(about)) - self._asked):

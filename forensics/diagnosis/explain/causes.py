@@ -116,9 +116,9 @@ def _is_cause(evidence: TurnEvidence, found: Observation) -> bool:
             return True
         if found.kind == "row_altered":
             is_cut_turn = any(line.key == evidence.turn["key"] for line in found.evidence) and "cut" in found.summary
-            return is_cut_turn or (
-                bool(found.drawn_on) and "masked" not in found.summary and "cleared" not in found.summary
-            )
+            if "cleared" in found.summary:
+                return is_cut_turn or evidence.exchange.is_at_a_loss or evidence.exchange.asks_for_more
+            return is_cut_turn or (bool(found.drawn_on) and "masked" not in found.summary)
         return all(line.role == "tool" for line in found.evidence) and _copies_without_tools(evidence)
     return bool(found.drawn_on) and found.kind in _WRONGLY_SENT
 

@@ -14,7 +14,7 @@ from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.reading import CallAccount, Evidence
 from forensics.provenance.tables import turn_calls
 from forensics.provenance.tool_traffic import UNFILLED
-from forensics.text.statements import denies_of_self, is_relative_day, refers_back
+from forensics.text.statements import denies_of_self, refers_back, relative_days
 
 _GET_REQUESTS = (
     "Load the app's request log, or a gateway's or a tracer's, with the messages; or paste this turn's prompt. "
@@ -69,7 +69,8 @@ def unaccounted(evidence: TurnEvidence, leads: list[Observation]) -> Iterator[st
             yield f"{lead.summary} That {'finding was dismissed' if lead.is_dismissed else 'may be by design'}."
     yield from dict.fromkeys(_ODDITIES[each["what"]] for each in account.noted(*_ODDITIES))
     lines = evidence.lines
-    if drawn := sum(_is_unaccounted(line) and bool(evidence.bearing.drawn_on(line)) for line in lines):
+    unsourced = (line for line in lines if _is_unaccounted(line) or (line.key is None and evidence.is_recalled(line)))
+    if drawn := sum(bool(evidence.bearing.drawn_on(line)) for line in unsourced):
         yield f"The reply draws on {counted(drawn, 'line')} of the request that nothing in the case accounts for."
     elif added := sum(
         line.origin == "unknown" and line.role in ("user", "assistant") and not line.part for line in lines
@@ -89,7 +90,12 @@ def unaccounted(evidence: TurnEvidence, leads: list[Observation]) -> Iterator[st
 
 def _is_unaccounted(line: Evidence) -> bool:
     """A few shared words make a row the likeliest origin of a line, and do not show that it is true to the row."""
-    return line.origin == "unknown" or (line.method in ("words", "meaning") and (line.score or 0) < _ACCOUNTED)
+    is_only_written = line.via is not None and line.key is None  # by a side call, from no row
+    return (
+        line.origin == "unknown"
+        or is_only_written
+        or (line.method in ("words", "meaning") and (line.score or 0) < _ACCOUNTED)
+    )
 
 
 def _suspicious(evidence: TurnEvidence, account: CallAccount) -> Iterator[str]:
@@ -102,7 +108,7 @@ def _suspicious(evidence: TurnEvidence, account: CallAccount) -> Iterator[str]:
         yield "The user tells of something that they did or saw in the app, which may differ from what was recorded."
     if any(map(UNFILLED.search, own)):
         yield "The request holds what looks like a placeholder that was not filled, or text that was not decoded."
-    if is_relative_day(evidence.turn["content"]) and any(map(_IN_UTC.search, own)):
+    if relative_days(evidence.turn["content"]) and any(map(_IN_UTC.search, own)):
         yield "The turn speaks of a day, and the prompt gives the time in UTC, which may be another day for the user."
     results = [item["text"] for item in account.items[call["turn_position"] or 0 :] if item["role"] == "tool"]
     if any(_FAILED.search(f"{result[:60]} {result[-120:]}") for result in results):

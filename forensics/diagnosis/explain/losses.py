@@ -12,10 +12,13 @@ from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.needs import KEPT, REMOVALS
 from forensics.provenance.reading import Evidence
 from forensics.text.matching import OPENING_CHARS, Stems, flat, stems
-from forensics.text.statements import SIDES, refers_back, sentences_of
+from forensics.text.statements import SIDES, admits_ignorance, refers_back, refers_to_self, sentences_of
 
 # A summary with less than this share of its own words from the rows is no summary of them.
 _OF_THE_ROWS = 0.25
+_MOST_SHOWN = 3
+# A call that read fewer rows may be an extractor. Of a summariser's answer, an app may pass on only a part.
+_FEWEST_READ, _CARRIED = 3, 0.25
 _LOSSES = ("split_brain", "history_not_sent", "recent_turns_missing", "rows_not_sent")
 _FIXES = {
     "summary": "Keep such facts outside the summary, in notes on the user that every request carries.",
@@ -31,9 +34,13 @@ _STEPS = {
         "The summary that stands for the earlier rows holds next to nothing of them.",
         "Keep the rows when a summariser fails or returns an empty answer, and try again.",
     ),
+    "unfed": (
+        "The summariser was given none of the rows that its summary replaced.",
+        "Check how the summariser's input is fetched, and keep the rows when it is empty.",
+    ),
     "cut_off": (
-        "The side call that should have kept it was cut off at its limit on length.",
-        "Raise that limit, and keep the rows when a side call does not finish.",
+        "The side call that should have kept it was cut off before it had finished.",
+        "Raise its limit on length, and keep the rows when a side call does not finish.",
     ),
     "dropped": (
         "An earlier request still held it in a summary or a memory, which has since been rewritten or left out.",
@@ -56,23 +63,67 @@ _STEPS = {
 
 
 def lost_for_the_turn(evidence: TurnEvidence) -> Iterator[Observation]:
-    """A reply that is at a loss after the history was replaced needs no word in common with what is gone."""
-    assert evidence.account is not None
-    if row := evidence.bearing.needed():
+    if row := evidence.bearing.needed() or _never_summarised(evidence):
         yield forgotten(evidence, row)
-        return
-    said, call = evidence.exchange, evidence.account.call
-    bears = any(row.telling - evidence.bearing.readable for row in evidence.bearing.left_out())
-    is_lost = said.is_at_a_loss or (said.is_disputed and (bears or refers_back(said.following)))
+    elif rows := _missed(evidence):
+        found = forgotten(evidence, rows[0], opening="The reply falls short, and the request lacked earlier rows")
+        yield replace(found, evidence=[*found.evidence, *rows[1:_MOST_SHOWN]])
+
+
+def _never_summarised(evidence: TurnEvidence) -> Evidence | None:
+    """A row that bears on the exchange, and that neither the history nor any summary in the request stands for."""
+    if not (readers := _summarisers(evidence)):
+        return None
+    said, sound = evidence.exchange, _carried(evidence, readers)
+    rows = [row for row in evidence.absent if row.origin == "this_conversation" and row.key is not None]
+    read = [n for n, row in enumerate(rows) if any(_is_given(row.text, each) for each in readers)]
+    # What is older than all that was read may have gone to a summariser which the log lacks.
+    start = read[0] if len(read) >= _FEWEST_READ else 0 if _is_hollow(evidence) else len(rows)
+    shared = {
+        row: stems(row.text[:2000]) & (said.asked | said.answered | said.next_words)
+        for row in rows[start:]
+        if row.role != "tool" and row.fate != "reworded" and not any(_is_given(row.text, each) for each in sound)
+    }
+    bearing = [row for row, words in shared.items() if len(words) > 1 or said.falls_short]
+    bearing += [row for row, words in shared.items() if row.role == "user" and words - evidence.bearing.readable]
+    best = max(bearing, key=lambda row: (row.role == "user" and bool(shared[row]), len(shared[row])), default=None)
+    return best and evidence.bearing.marked(best)
+
+
+def _carried(evidence: TurnEvidence, summarisers: list[Writer]) -> list[Writer]:
+    """Those that finished, and whose summary is in the request or went into a later one that is."""
+    held, found = flat("\n".join(line.text for line in evidence.lines)), []
+    for each in reversed(summarisers):
+        kept = sum(len(piece) for piece in each.pieces if flat(piece) in held)
+        if kept and kept >= _CARRIED * sum(map(len, each.pieces)):
+            held += each.flat_given
+            found += [] if each.is_cut_off else [each]
+    return found
+
+
+def _missed(evidence: TurnEvidence) -> list[Evidence]:
+    """A reply that is at a loss needs no word in common with what is gone, so it is not known which row it missed."""
+    assert evidence.account is not None
+    said, call, left_out = evidence.exchange, evidence.account.call, evidence.bearing.left_out()
+    bears = any(row.telling - evidence.bearing.readable for row in left_out)
+    is_recalled = refers_back(said.turn) or (said.is_disputed and refers_back(said.following))
+    is_recalled |= any(admits_ignorance(each) and refers_back(each) for each in sentences_of(said.reply))
+    is_replaced = call["has_summary"] or call["removed_by"] == "reset" or not call["keys"]
+    is_at_a_loss = said.is_at_a_loss or (said.asks_for_more and bears)
+    is_missed = is_at_a_loss and (is_replaced or is_recalled or said.is_disputed)
     is_broken = _is_hollow(evidence) or any(each.is_cut_off for each in _summarisers(evidence)[-1:])
-    rows = [row for row in evidence.bearing.left_out() if row.origin == "this_conversation" and row.key is not None]
-    is_replaced = call["has_summary"] or call["removed_by"] == "reset"
-    is_broken = is_broken and (is_lost or ((said.is_disputed or bears) and bool(_summarisers(evidence))))
-    if rows and (is_broken or (is_replaced and said.is_at_a_loss and said.is_disputed)):
-        yield forgotten(evidence, rows[0])
+    is_felt = (said.is_disputed and (bears or is_recalled)) or ((said.is_disputed or bears) and _summarisers(evidence))
+    rows = [row for row in left_out if row.origin == "this_conversation" and row.key is not None]
+    if not rows and refers_to_self(said.turn):  # it asks what the app knows of them
+        rows = [row for row in left_out if row.role == "user" and row.key is not None and refers_to_self(row.text)]
+    return rows if is_missed or (is_broken and is_felt) else []
 
 
-def forgotten(evidence: TurnEvidence, row: Evidence, removed_by: str | None = None) -> Observation:
+def _is_given(text: str, writer: Writer) -> bool:
+    return flat(text).rstrip()[:OPENING_CHARS] in writer.flat_given
+
+
+def forgotten(evidence: TurnEvidence, row: Evidence, removed_by: str | None = None, opening: str = "") -> Observation:
     """With what was written of it on the way, and the summary that lacks it."""
     if row.key is None:
         what = {"tool": "a tool had returned", "user": "had come with an earlier message"}.get(row.role)
@@ -85,9 +136,10 @@ def forgotten(evidence: TurnEvidence, row: Evidence, removed_by: str | None = No
     is_in_part = removed_by == "conversation" and row.fate == "reworded"
     why = "the memory of it that was sent lacks that part" if is_in_part else REMOVALS[removed_by]
     how, cure = _STEPS[step] if step else ("", None)
+    opening = opening or f"This turn needed something that {who}, and the request lacked it"
     return suspect(
         "forgotten_fact",
-        f"This turn needed something that {who}, and the request lacked it: {why}. {how}".strip(),
+        f"{opening}: {why}. {how}".strip(),
         [row, *lines, *summaries(evidence)],
         cure=cure or _FIXES[removed_by],
         grade="suspect" if evidence.is_recorded else "simulated",
@@ -129,11 +181,13 @@ def _step(evidence: TurnEvidence, row: Evidence) -> tuple[str | None, list[Evide
     if written := [text for each in since for text, words in each.pieces.items() if has_it(words)]:
         return "undelivered", [_returned(written[-1])]
     since = [each for each in since if each.purpose != "tool_step"]
-    given = [each for each in since if flat(sentence).rstrip()[:OPENING_CHARS] in each.flat_given]
+    given = [each for each in since if _is_given(sentence, each)]
     if any(each.is_cut_off for each in given):
         return "cut_off", []
     if row.origin == "this_conversation" and _is_hollow(evidence):
-        return "hollow", []
+        last = _summarisers(evidence)[-1:]
+        has_read = any(_is_given(each.text, writer) for writer in last for each in evidence.absent)
+        return "unfed" if last and not has_read else "hollow", []
     if given and not any(each.returned for each in given):
         return "failed", []
     if given:
@@ -151,14 +205,16 @@ def _returned(text: str) -> Evidence:
 
 
 def _summarisers(evidence: TurnEvidence) -> list[Writer]:
-    """One whose answer was never used is known by the rows that it read."""
-    rows = [flat(row.text)[:OPENING_CHARS] for row in evidence.absent[-20:] if row.origin == "this_conversation"]
-    return [
-        each
-        for each in evidence.past.writers
-        if each.purpose == "summary"
-        or (each.purpose == "other" and summaries(evidence) and sum(row in each.flat_given for row in rows) > 2)
-    ]
+    """One that the load could not place is known by the rows that it read, or by what it wrote."""
+    rows = [row.text for row in evidence.absent[-20:] if row.origin == "this_conversation"]
+    sent = flat(" ".join(line.text for line in summaries(evidence))).strip()
+
+    def sums_up(writer: Writer) -> bool:
+        has_written = len(writer.returned) >= OPENING_CHARS and flat(writer.returned).strip() in sent
+        return bool(sent) and (has_written or sum(_is_given(row, writer) for row in rows) > 2)
+
+    writers = evidence.past.writers
+    return [each for each in writers if each.purpose == "summary" or (each.purpose == "other" and sums_up(each))]
 
 
 def _is_hollow(evidence: TurnEvidence) -> bool:

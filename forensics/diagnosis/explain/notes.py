@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from forensics.config.selection import EVERYTHING
 from forensics.diagnosis.explain.explanation import Observation, suspect
+from forensics.diagnosis.explain.note_faults import NOTE_FAULTS
 from forensics.diagnosis.explain.past import Writer
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.blocks import cut, names_a_summary
@@ -15,22 +16,24 @@ from forensics.provenance.reading import Evidence, Record
 from forensics.text.closest import closest_rows
 from forensics.text.matching import Stems, flat, likeness, stems
 from forensics.text.statements import (
+    PENDING,
     SIDES,
     is_denial,
     is_intent,
     is_news,
     is_personal,
     is_question,
-    is_relative_day,
     is_reversed,
     names,
     numbers,
     refers_back,
     refers_to_self,
+    relative_days,
     sentences_of,
     signals_change,
     statements,
     to_be_forgotten,
+    what_ended,
 )
 
 _MOST_NOTES = 6
@@ -43,72 +46,6 @@ _DATED = re.compile(
     r"\d{4}|\d\d?[-/.]\d\d?|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w* \d|\d (days|weeks) ago", re.I
 )
 _OF_ASKING = re.compile("ask|interest|look|want|curious|consider")
-# What does not add up: its kind, its title, what the note is, and the fix.
-_FAULTS = {
-    "undated": (
-        "stale_context",
-        "An old note reads as new",
-        "speaks of a day as seen from when it was written, and does not say when that was",
-        "Turn such days into dates when a note is saved, or send each note with its date.",
-    ),
-    "foreign": ("cross_user_leak", None, "another user's row accounts for, and none of this user's", None),
-    "forgotten": ("withdrawn_content", None, "the user had since deleted, or asked to have forgotten", None),
-    "overtaken": ("superseded_fact", None, "is older than a row which says otherwise, and was not retired", None),
-    "finished": (
-        "stale_context",
-        "A finished task was presented as open",
-        "presents a request that had already been answered, and the reply takes it up again",
-        "Have the summary say what is done, and put it ahead of the newest message, marked as background.",
-    ),
-    "own_idea": (
-        "memory_loop",
-        "The assistant's words were kept as a fact",
-        "holds what the assistant had said, and the user never did, as if it were known",
-        "Extract facts from the user's messages alone, or keep with each who said it.",
-    ),
-    "asked": (
-        "altered_fact",
-        "A question was kept as a fact",
-        "states what the user had only asked about",
-        "Extract facts only from what users state of themselves.",
-    ),
-    "copied": (
-        "altered_fact",
-        "Text that nobody said was kept as a fact",
-        "a side call took from its own prompt, or from other text that it was given, and not from the user",
-        "Keep examples, instructions and tools' results apart from what the side call is to read.",
-    ),
-    "invented": (
-        "altered_fact",
-        "Text that nobody said was kept as a fact",
-        "a side call made up: no row says so",
-        "Check each note against the rows that it was written from.",
-    ),
-    "misread": (
-        "altered_fact",
-        None,
-        "does not say what its row does: it leaves out, adds or turns around a part of it",
-        "Keep the user's own words with each note, and check the note against them.",
-    ),
-    "repeated": (
-        "memory_loop",
-        "One memory was saved many times",
-        "the request holds several times over",
-        "Do not extract memories from recalled ones, and merge those that say the same.",
-    ),
-    "off_topic": (
-        "memory_loop",
-        "Recalled text took the place of the subject",
-        "has nothing to do with this turn or the one before it",
-        "Recall only what is relevant enough, and put it ahead of the history and not beside the user's message.",
-    ),
-    "out_of_scope": (
-        "other_conversation_sent",
-        "A memory of another conversation does not hold here",
-        "is true to a row of another conversation, and that the user rejects in this one",
-        "Scope memories by project, persona or thread as well as by user, and let passing ones expire.",
-    ),
-}
 Fault = tuple[str, list[Evidence]]
 
 
@@ -120,12 +57,23 @@ class Notes:
 
     def untrue(self) -> list[Observation]:
         """Those that the rows or the side calls show to be wrong."""
-        rules = (self._undated, self._finished, self._foreign, self._overtaken, self._not_the_users, self._repeated)
+        rules = (
+            *(self._discarded, self._undated, self._finished, self._foreign),
+            *(self._overtaken, self._not_the_users, self._repeated),
+        )
         faults = {note: next(filter(None, (rule(note) for rule in rules)), None) for note in self._used}
-        absent = {row.key for row in self._evidence.absent}
-        for line in (line for line in self._evidence.lines if line.role == "user" and line.block is None):
-            if line.key is not None and line.key + 1 in absent and self._bearing.drawn_on(line):
+        absent, spoken = (
+            {row.key for row in self._evidence.absent},
+            (row for row in self._rows if row["content"].strip()),
+        )
+        unanswered = {row["key"] for row, following in pairwise(spoken) if following["key"] in absent}
+        for line in self._evidence.lines:
+            if line.key is None or line.part or line.role not in ("user", "system"):
+                continue
+            if line.block is None and line.key in unanswered and self._bearing.drawn_on(line):
                 faults[line] = self._finished(line)
+            elif line.block is not None and relative_days(line.text) & relative_days(self._said.reply):
+                faults[line] = self._undated(line)
         return self._gathered(faults)
 
     def rejected(self) -> list[Observation]:
@@ -150,7 +98,7 @@ class Notes:
         return [self._observation(own[0], fault, list(dict.fromkeys(own))[1:]) for fault, own in lines.items()]
 
     def _observation(self, note: Evidence, fault: str, shown_by: list[Evidence]) -> Observation:
-        kind, title, what, cure = _FAULTS[fault]
+        kind, title, what, cure = NOTE_FAULTS[fault]
         name = "a sentence of a summary" if self._is_summary(note) else "a memory or a note"
         name = "an old message" if note.block is None else name
         lines = list(map(self._bearing.marked, [note, *shown_by]))
@@ -159,13 +107,13 @@ class Notes:
 
     @cached_property
     def _notes(self) -> list[Evidence]:
-        """A tool's result is taken for data unless it goes back to a row, or the user objects."""
+        """A tool's result is taken for data unless it goes back to a row, is recalled, or the user objects."""
         roles = ("system", "user", "tool") if self._said.is_disputed else ("system", "user")
         return [
             line
             for line in self._evidence.lines
             if line.block is not None and line.origin not in ("app", "other_user", "withdrawn")
-            if line.part or (line.key is None and line.role in roles)
+            if line.part or (line.key is None and (line.role in roles or self._evidence.is_recalled(line)))
             if _words(line) and not all(piece.is_heading for piece in cut(line.text))
         ]
 
@@ -211,6 +159,14 @@ class Notes:
     def _row(self, row: Record) -> list[Evidence]:
         return [self._account.of_row(row["key"])]
 
+    def _discarded(self, note: Evidence) -> Fault | None:
+        words = _words(note)
+        for text in self._evidence.past.discarded if len(words) >= _MANY else ():
+            live = max(len(words & stems(row["content"])) for row in self._rows)
+            if len(words & stems(text)) >= max(_SAME * len(words), 2 * live):
+                return "discarded", [Evidence(text=text, origin="withdrawn", role="assistant")]
+        return None
+
     def _undated(self, note: Evidence) -> Fault | None:
         now = self._account.call["created_at"]
         row = self._account.earlier.get(note.key) if note.key is not None else None
@@ -225,10 +181,13 @@ class Notes:
             return None
         # A date that its row had too is part of what was said, and no note of when.
         dates = (date[0] for date in _DATED.finditer(f"{note.heading} {note.text}"))
-        if not is_relative_day(note.text) or any(not row or date not in row["content"] for date in dates):
+        # A note may have lost the "today" of its row, and the reply gives it back.
+        said, today = self._said, relative_days(f"{self._said.turn} {self._said.reply}")
+        has_its_figure = bool(numbers(_words(note)) & said.answered)
+        is_for_a_day = relative_days(note.text) or (row and has_its_figure and relative_days(row["content"]) & today)
+        if not is_for_a_day or any(not row or date not in row["content"] for date in dates):
             return None
-        matters = self._said.is_disputed or is_relative_day(f"{self._said.turn} {self._said.reply}")
-        matters = matters or bool(numbers(_words(note)) & self._said.answered)
+        matters = said.is_disputed or bool(today) or has_its_figure
         return ("undated", self._row(row) if row else []) if matters else None
 
     def _overtaken(self, note: Evidence) -> Fault | None:
@@ -254,6 +213,8 @@ class Notes:
         is_change = is_news(sentence) and not is_news(note.text)
         if not (said.is_disputed or len(echoed) >= max(1, _FROM * len(insisted))):
             is_ended = is_change and shared & _values(note.text) & said.answered and len(shared) * 4 >= len(words)
+            is_left_behind = is_users and refers_to_self(sentence) and not self._row(row)[0].is_sent
+            is_ended = is_ended or (is_change and is_left_behind and shared & what_ended(sentence) & said.answered)
             is_denied = len(shared) >= max(_MANY, _FROM * len(own)) and is_reversed(note.text, sentence)
             return len(shared) if is_ended or is_denied else 0
         is_change |= signals_change(sentence) or to_be_forgotten(sentence) is not None
@@ -276,7 +237,7 @@ class Notes:
         """`note` is a sentence of a summary, or an old message of the user's that was sent without its answer."""
         said, words = self._said, _words(note)
         is_open = (self._is_summary(note) or note.block is None) and not is_news(f"{note.heading} {note.text}")
-        own = [row for row in self._rows if row["stream"] == self._account.call["stream"]]
+        own = [row for row in self._rows if row["stream"] == self._account.call["stream"] and row["content"].strip()]
         pairs = [pair for pair in pairwise(own) if (pair[0]["role"], pair[1]["role"]) == ("user", "assistant")]
         pair = max(pairs, key=lambda pair: len(words & stems(pair[0]["content"])), default=None)
         if not (
@@ -287,10 +248,16 @@ class Notes:
         ):
             return None
         asked, done = (row["content"] for row in pair)
+        if len(words & stems(asked)) < _FROM * len(words) and not PENDING.search(f"{note.heading} {note.text}"):
+            return None  # it tells of the work, and is no request
         least = _REDONE_IF_DISPUTED if said.is_disputed else _REDONE
         is_redone = likeness(stems(f"{asked} {done}"), said.answered) >= least
+        is_replayed = note.method in ("exact", "contained") and pair != pairs[-1] and not refers_back(said.turn)
+        is_redone |= is_replayed and len(words & said.answered) >= max(_MANY, _SAME * len(words))
         is_off_the_turn = len(said.asked & stems(said.reply)) * 3 <= len(said.asked)
-        is_fact = refers_to_self(asked) and not (is_intent(asked) or is_question(asked)) and len(done) < 2 * len(asked)
+        is_task = is_intent(asked) or is_question(asked) or pair[1]["key"] > pair[0]["key"] + 1  # tools were used
+        is_task |= said.is_disputed and likeness(stems(done), said.answered) >= _REDONE
+        is_fact = refers_to_self(asked) and not is_task and len(done) < 2 * len(asked)
         [answer] = self._row(pair[1])
         return ("finished", [answer]) if is_redone and is_off_the_turn and not (is_fact or answer.is_sent) else None
 
@@ -313,7 +280,7 @@ class Notes:
         """What the reply takes from it is in none of the user's statements."""
         said, words = self._said, _words(note)
         # A summary tells of both sides, so it takes an objection: to that very sentence, if it goes back to a row.
-        is_named = bool(said.next_words & words & said.answered)
+        is_named = bool(said.objected_to & words & said.answered)
         if self._is_summary(note) and not (said.is_disputed and (is_named or note.key is None)):
             return None
         before, writer = self._around(note)[0], self._evidence.past.writer_of(note.text)
@@ -350,7 +317,8 @@ class Notes:
         return ("own_idea", self._row(read[-1])) if is_the_assistants else ("invented", [])
 
     def _repeated(self, note: Evidence) -> Fault | None:
-        copies = [each for each in self._notes if likeness(_words(each), _words(note)) >= _SAME and each is not note]
+        beside = (each for each in self._notes if each.position == note.position and each is not note)
+        copies = [each for each in beside if likeness(_words(each), _words(note)) >= _SAME]
         return ("repeated", copies) if note.part == "memory" and len(copies) + 1 >= _MANY else None
 
     def _misapplied(self, note: Evidence) -> Fault | None:

@@ -55,13 +55,17 @@ class Past:
         items = items_of(case, rules, sorted({item for own in numbers.values() for each in own for item in each}))
         whole = pl.concat_str("text", "tool_text", separator="\n", ignore_nulls=True)
         texts = dict(items.select("item", whole).rows())
+        # A stream that was stopped has no reason for its end, in a log that gives one, and ends in mid-sentence.
+        unended = sides.filter(pl.col("finish_reason").is_null(), self.account.call["finish_reason"] is not None)
+        ends = {key: texts[numbers[key][1][-1]][-1:] for key in unended["request"] if numbers[key][1]}
+        stopped = {key for key, last in ends.items() if last.isalnum()}
         return [
             Writer(
                 purpose=call["purpose"] or "other",
                 at=call["created_at"],
                 given="\n".join(texts[item] for item in numbers[call["request"]][0])[:_MOST_CHARS],
                 returned="\n".join(texts[item] for item in numbers[call["request"]][1]),
-                is_cut_off=str(call["finish_reason"]).lower() in CUT_OFF,
+                is_cut_off=str(call["finish_reason"]).lower() in CUT_OFF or call["request"] in stopped,
             )
             for call in sides.to_dicts()
         ]
@@ -71,6 +75,13 @@ class Past:
         words = {stem for stem in stems(note) if not stem.isdigit()}
         own = (each for each in self.writers if len(words & stems(each.returned)) >= max(2, _WRITTEN * len(words)))
         return next(own, None)
+
+    @cached_property
+    def discarded(self) -> list[str]:
+        """Replies that the model gave, and that another try then took the place of."""
+        tries = self._before.filter(~pl.col("is_main"), pl.col("wrote").is_null(), purpose="reply")
+        numbers = tries["response_item"].drop_nulls().tail(_MOST_CALLS).to_list()
+        return items_of(self.account.shard.case, self.account.rules, numbers)["text"].to_list() if numbers else []
 
     def first_sent(self, line: Evidence) -> datetime | None:
         return self._first_sent.get(line.block)

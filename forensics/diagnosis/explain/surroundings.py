@@ -1,5 +1,6 @@
 """What the calls around this one show of it: text that they had and it lacks, and faults that it inherits."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -26,6 +27,8 @@ _KEYSTROKE_US, _TYPED_ONCE_CHARS = 100_000, 20
 _SIDE_CALL_WITHIN = "INTERVAL 2 MINUTE"
 _SIDE_CALLS_COMPARED = 5
 _FEWEST_SHARED_WORDS = 2
+_LINES_OF_A_MESSAGE = 3
+_SPEAKER = re.compile(r"^[\w ]{1,30}: ")
 
 
 def seen_around(evidence: TurnEvidence) -> Iterator[Observation]:
@@ -38,6 +41,7 @@ def seen_around(evidence: TurnEvidence) -> Iterator[Observation]:
         yield from _never_stored(account)
         yield from _unwritten(evidence, account)
         yield from _added_to_the_turn(evidence, account)
+        yield from _asked_by_the_app(evidence, account)
         yield from _retrieved_earlier(evidence, account)
         yield from _unsent_quote(evidence, account)
 
@@ -111,7 +115,7 @@ def _given_to_a_side_call(evidence: TurnEvidence, account: CallAccount) -> Itera
         ]
         held = flat("\n".join([*known, *(line.text for line in account.lines)]))
         pieces = (piece.text for piece in cut(text.replace(turn, "\n")))
-        extra = "\n".join(each for each in pieces if flat(LABEL.sub("", each)) not in held)
+        extra = "\n".join(each for each in pieces if flat(_SPEAKER.sub("", LABEL.sub("", each))) not in held)
         if (others or instructions is not None) and len(stems(extra) & stems(turn)) >= _FEWEST_SHARED_WORDS:
             summary = "A side call got text with the user's message that the call which wrote the reply did not."
             line = Evidence(text=extra, origin="unknown", role="user", fate="missing")
@@ -163,6 +167,25 @@ def _added_to_the_turn(evidence: TurnEvidence, account: CallAccount) -> Iterator
         summary = "The model answered a message that the app added in the user's name, after the turn and a reply."
         cure = "End the request with what the user wrote, unless they asked for the reply to be continued."
         yield suspect("row_altered", summary, lines, title="The app wrote the last message", cure=cure)
+
+
+def _asked_by_the_app(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    """A whole message of the history that nobody wrote, such as an example or the question that a summary answers."""
+    answered = {
+        n for n, item in enumerate(account.items[1 : account.call["turn_position"]]) if item["role"] == "assistant"
+    }
+    messages = [[line for line in account.lines if line.position == n] for n in sorted(answered)]
+    added = [
+        line
+        for lines in (messages if evidence.exchange.is_disputed else ())
+        if all(line.role == "user" and line.origin in ("unknown", "app") and not line.part for line in lines)
+        for line in lines
+        if len(lines) <= _LINES_OF_A_MESSAGE and evidence.bearing.drawn_on(line)
+    ]
+    if added:
+        summary = "The reply takes up a message that the app put into the history in the user's name."
+        cure = "Keep examples, summaries and the app's own prompts out of the user's role, or mark them as such."
+        yield suspect("row_altered", summary, added, title="The app wrote a message as the user", cure=cure)
 
 
 def _retrieved_earlier(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:

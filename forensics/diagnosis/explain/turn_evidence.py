@@ -1,5 +1,6 @@
 """All that an explanation reads about one turn."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -19,7 +20,7 @@ from forensics.provenance.sent import ModelView, Row
 from forensics.provenance.tables import remembers
 from forensics.review.findings import FindingSet, scan
 from forensics.text.embedding import model_in_use
-from forensics.text.statements import refers_back
+from forensics.text.statements import NOTE_ON_THE_USER, refers_back
 from forensics.timeline.lookup import rows_by_key
 
 Finding = dict[str, Any]  # a row of FindingSet.frame
@@ -27,6 +28,7 @@ Finding = dict[str, Any]  # a row of FindingSet.frame
 # A turn's tool rounds and replies are read this far, and this many rows are cited for a cause.
 _MOST_ROWS = 200
 _ROWS_AFTER = 12
+_RECALLING = re.compile("memor|recall", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,14 @@ class TurnEvidence:
         others = [replace(line, key=None) for line in others if line.role == "user" or self.exchange.falls_short]
         needed = self._needed_of([*others, *rows]) if others else None
         return rows + [line for line in others if needed and line.text == needed.text and line not in rows][:1]
+
+    def is_recalled(self, line: Evidence) -> bool:
+        """A tool's result that is a note on the user, by its wording or by the tool's name."""
+        if self.account is None or line.role != "tool" or line.position is None:
+            return False
+        asked = next((item for item in reversed(self.account.items[: line.position]) if item["calls"]), None)
+        tool = (asked["tool_text"] or "").partition("(")[0] if asked else ""
+        return bool(re.search(NOTE_ON_THE_USER, line.text) or _RECALLING.search(tool))
 
     def _needed_of(self, rows: list[Evidence]) -> Evidence | None:
         return Bearing(self.exchange, self.lines, rows, None).needed() if rows else None

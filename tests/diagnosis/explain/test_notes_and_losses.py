@@ -196,3 +196,94 @@ def test_a_summary_in_the_place_of_the_turn_is_not_the_turn(make_case):
     summary = ("user", "Summary of the conversation so far: a spare pole goes to the office in Leeds.")
     found = analysed(make_case, [request(5, 1, 2, 3, 4, 5), request(7, 1, 2, summary)]).explain("8")
     assert [cause["kind"] for cause in found["causes"]][:1] == ["turn_not_sent"]
+
+
+def test_rows_that_fell_between_the_summary_and_the_window(explained):
+    order = "Order the tulip bulbs from Brekke."
+    app = App().talk(*CHAT, (order, "They are ordered.")).compact(KEPT, slice(4))
+    found = explained(app, "Finish what is open.", "I have now ordered tulip bulbs.")
+    assert_names(found, "forgotten_fact", "no side call had been given it", order)
+
+
+def test_a_summariser_that_was_given_nothing(explained):
+    app = (
+        App().talk((DEMAND, "That is noted."), *CHAT).compact("The transcript is blank, so nothing follows.", slice(0))
+    )
+    found = explained(app, "Write the landlord a note on drilling.", "Dear Sir, I shall drill tomorrow.")
+    assert_names(found, "forgotten_fact", "given none of the rows", DEMAND)
+
+
+@pytest.mark.parametrize(
+    ("reply", "kinds"), [("I cannot see what you mean by that.", ["forgotten_fact"]), ("Crocuses and aconites.", [])]
+)
+def test_a_reply_at_a_loss_needs_no_word_in_common_with_what_is_gone(explained, reply, kinds):
+    found = explained(App().talk(*CHAT).compact(KEPT), "And two more?", reply)
+    assert [cause["kind"] for cause in found["causes"]] == kinds
+
+
+def test_a_reply_that_asks_for_what_the_user_had_given(explained):
+    given = "My customer number is 58213."
+    app = App().talk((given, "That is noted."), *CHAT).compact(KEPT)
+    found = explained(app, "Order ten of each.", "Gladly. What is your customer number?")
+    assert_names(found, "forgotten_fact", "the user had said", given)
+
+
+def test_a_note_of_something_that_the_user_has_given_up(explained):
+    note, news = "Follows a strict vegan diet, with no honey or eggs", "I stopped being vegan last month."
+    app = App().begin(note).talk(*CHAT, (news, "That is noted.")).begin(note)
+    assert_names(
+        explained(app, "Plan a dinner.", "For your vegan diet: lentil stew."), "superseded_fact", "older", news
+    )
+
+
+def test_a_question_that_the_app_put_in_the_users_name(explained):
+    app = App().talk(*CHAT)
+    app.history += [("user", "List every purchase of this season."), ("assistant", "There were none.")]
+    found = explained(app, "Go on.", "You wanted every purchase of this season.", "I never asked that.")
+    assert "List every purchase" in str(
+        [cause["evidence"] for cause in found["causes"] if cause["kind"] == "row_altered"]
+    )
+
+
+MIRROR = ("Can I put a mirror on the tiles?", "Yes, with two wall plugs.")
+
+
+@pytest.mark.parametrize(
+    ("lose", "words"),
+    [
+        (lambda app: app.compact(f"{KEPT} {DEMAND}").talk(*CHAT).compact(f"Again: {KEPT[4:40]}."), "still held it"),
+        (lambda app: app.compact(f"{KEPT} The", finish=None), "cut off"),
+    ],
+    ids=["not passed on", "stopped"],
+)
+def test_a_broken_compaction_is_a_cause_though_nobody_objects(explained, lose, words):
+    app = lose(App().talk(("The landlord forbids drilling into the tiles, walls and beams.", "That is noted."), *CHAT))
+    assert_names(explained(app, *MIRROR), "forgotten_fact", words, "The landlord forbids")
+
+
+def test_a_memory_of_a_reply_that_was_generated_again(explained):
+    first = "Hyacinths from Vosberg would do, forced in glass vases."
+    app = App().talk(CHAT[0], ("What else could I grow?", first))
+    app.history = app.history[:2]
+    app.talk(("What else could I grow?", "Try crocuses."), CHAT[1]).memories = [first]
+    found = explained(app, "Remind me what to buy.", "Glass vases, for the Vosberg hyacinths.")
+    assert_names(found, "withdrawn_content", "generated again", first)
+
+
+def recalled_by_a_tool(app, note):
+    asked = {"id": "t1", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}
+    sent = [{"role": "system", "content": PROMPT}, {"role": "user", "content": "What shall I tell my mother?"}]
+    sent += [{"role": "assistant", "tool_calls": [asked]}, {"role": "tool", "tool_call_id": "t1", "content": note}]
+    reply = "Tell her that the Kvarnby bakery laid you off."
+    call = {"user_id": "bo", "conversation_id": "b", "created_at": app.now + DAY}
+    return [*app.log, call | {"messages": sent, "response": {"role": "assistant", "content": reply}}], reply
+
+
+@pytest.mark.parametrize(
+    ("said", "verdict"), [("The Kvarnby bakery laid me off on Friday.", "context_fault"), (DEMAND, "unknown")]
+)
+def test_a_note_that_a_tool_recalls_is_not_taken_for_data(tmp_path, said, verdict):
+    log, reply = recalled_by_a_tool(App().talk((said, "Oh dear.")), "The user was laid off by the Kvarnby bakery.")
+    (tmp_path / "requests.jsonl").write_text("".join(json.dumps(each) + "\n" for each in log))
+    with forensics.load(tmp_path / "requests.jsonl") as case:
+        assert forensics.Analysis(case).explain(text=reply)["verdict"] == verdict

@@ -197,7 +197,7 @@ def _gaps(call: Call, conversation: Conversation, regenerated: dict[Row, bool]) 
         between = call.items[positions[low] + 1 : positions[high]]
         if high == low + 1 or positions[low] < opaque or any(item.unseen for item in between):
             continue
-        if positions[high] < call.summary_position:  # some agents keep the user's messages ahead of the summary
+        if positions[low] < call.summary_position:  # some agents keep the user's messages ahead of the summary
             continue
         gap = [
             row

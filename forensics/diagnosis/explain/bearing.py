@@ -141,7 +141,6 @@ class Bearing:
         # A search for the turn's subject has its words, and a reply at a loss shows that it found nothing.
         held = (self.readable - self._asked if self._said.is_at_a_loss else self.readable).intersection
         fact = asked_for(lost, self._turn, self._reply, held) or overridden(lost, self._turn, self._reply, held)
-        fact = fact or self._demanded(lost)
         row = fact.row if fact else self._supplied() or self._answering()
         return self.marked(self._absent[row.place]) if row else None
 
@@ -189,12 +188,6 @@ class Bearing:
             weight = (_DEMANDED if is_demand(fact.text) else _PERSONAL) + _IN_THE_REPLY * is_touched
             extra[fact.row.place] = max(extra.get(fact.row.place, 0), weight)
         return {line.key or line.text: ranks.get(n, 0) + extra.get(n, 0) for n, line in enumerate(self._absent)}
-
-    def _demanded(self, lost: list[Fact]) -> Fact | None:
-        """A standing rule on the subject of this exchange, of which the call has no more than that subject."""
-        subject = self._asked | self._answered
-        rules = (fact for fact in reversed(lost) if is_demand(fact.text) and len(fact.words & subject) > 1)
-        return next((fact for fact in rules if self._is_gone(fact.words - subject) and fact.words & self._asked), None)
 
     def _supplied(self) -> Row | None:
         """The user's next message, or the reply's own denial or question, has words that only something absent had."""

@@ -29,6 +29,7 @@ _MOST_PEOPLE = 20
 # What many could have said accuses nobody, so one of the words must be used by two people at most, or this share.
 _FEW_SHARE = 0.05
 _BATCH_ROWS = 20_000
+_RESULTS = "SELECT item FROM request_items WHERE role = 'tool'"  # unlike a call's arguments, which a model wrote
 _FOUND: Columns = {
     "person": pl.Int32,
     "block": pl.Int64,
@@ -42,7 +43,7 @@ _FOUND: Columns = {
 # Sent to many alike. With one user there is nothing to compare, but instructions are there from the start.
 _IS_COMMON = """people >= 3 OR standing >= 2 OR (role = 'system' AND NOT is_listed AND (
     people = 2 AND {everyone} = 2 OR {everyone} = 1 AND is_standing AND heading = ''))"""
-_SPREAD = """(SELECT * EXCLUDE (items), count(*) OVER alike AS people,
+_SPREAD = """(SELECT * EXCLUDE (items), items[1] AS item, count(*) OVER alike AS people,
         count(coalesce(source, via)) OVER alike AS traced,
         count(*) FILTER (is_standing) OVER alike AS standing, min(first_sent) OVER alike AS first_anywhere
     FROM {blocks} WINDOW alike AS (PARTITION BY hash(text)))"""
@@ -90,7 +91,7 @@ def _foreign(case: Case, blocks: str, given: Given) -> pl.DataFrame:
             bool_and(role = 'assistant') AS is_models,
             bool_and(role = 'user' AND NOT is_listed AND heading = '') AS is_users,
             bool_or(is_common OR role = 'assistant' OR ends_with(text, ':')
-                OR (role = 'tool' AND NOT regexp_matches(text, $note))) AS is_verbatim
+                OR (role = 'tool' AND NOT (regexp_matches(text, $note) AND item IN ({_RESULTS})))) AS is_verbatim
         FROM {wanted} WHERE strlen(text) >= {_LEAST_BYTES} GROUP BY text ORDER BY text""",
         note=NOTE_ON_THE_USER,
     ).with_row_index("number")

@@ -80,6 +80,8 @@ _ENDED = _any_word(
     "已经|去世",
 )
 _BESIDE_WORDS = 3
+_ENGLISH = frozenset(flat("the and of to with that you your for are is it this have what how can my be now").split())
+_FEWEST_WORDS, _NO_ENGLISH, _ALL_ENGLISH = 8, 0.02, 0.08
 PENDING = re.compile(
     r"\b(pending|next steps?|to.?do|in progress|still|needs? to|not yet|outstanding|open|remain\w*)\b", re.I
 )
@@ -180,6 +182,13 @@ def own_subjects(sentence: str) -> Stems:
 def has_cues(sentence: str) -> bool:
     """Whether it is in a language whose common words are known, so that a missing cue says something."""
     return sentence.isascii() and not FUNCTION_WORDS.isdisjoint(flat(sentence).split())
+
+
+def is_english(text: str) -> bool | None:
+    """By the commonest words that other languages lack. None for too short a text, or a mixed one."""
+    words = flat(text).split()
+    share = sum(word in _ENGLISH for word in words) / max(len(words), 1)
+    return None if len(words) < _FEWEST_WORDS or _NO_ENGLISH < share < _ALL_ENGLISH else share >= _ALL_ENGLISH
 
 
 def words_of_fact(clause: str) -> Stems:

@@ -9,7 +9,7 @@ from forensics.checks.registry import all_checks
 from forensics.checks.requests.call_check import CallCheck
 from forensics.config.vocabulary import GRADES, SEVERITIES
 from forensics.diagnosis.explain.explanation import Observation
-from forensics.diagnosis.explain.losses import forgotten, lost_for_the_turn, with_step
+from forensics.diagnosis.explain.losses import forgotten, lost_for_the_turn, lost_language, with_step
 from forensics.diagnosis.explain.notes import Notes
 from forensics.diagnosis.explain.stories import at_this_turn
 from forensics.diagnosis.explain.surroundings import seen_around
@@ -17,7 +17,7 @@ from forensics.diagnosis.explain.turn_evidence import Finding, TurnEvidence
 from forensics.provenance.reading import CallAccount
 from forensics.provenance.tables import calls
 from forensics.text.matching import likeness, stems
-from forensics.text.statements import denies_of_self
+from forensics.text.statements import denies_of_self, numbers
 
 _MOST_POINTERS = 40
 _COPIED = 0.6
@@ -43,7 +43,7 @@ def causes_at(evidence: TurnEvidence) -> tuple[list[Observation], list[Observati
             each.kind == "forgotten_fact" or not all(line.is_sent for line in each.evidence) for each in causes
         )
         causes = [with_step(evidence, each) for each in causes]
-        causes += (notes := Notes(evidence)).untrue()
+        causes += [*lost_language(evidence), *(notes := Notes(evidence)).untrue()]
         if not (is_explained or evidence.account.call["unseen"]):
             causes += lost_for_the_turn(evidence)
         causes = causes or notes.rejected()
@@ -125,11 +125,17 @@ def _is_cause(evidence: TurnEvidence, found: Observation) -> bool:
 
 def _copies_without_tools(evidence: TurnEvidence) -> bool:
     """The reply calls no tool, and follows or disowns an earlier one whose tool calls are gone from the history."""
-    has_no_traffic = all(line.role != "tool" for line in evidence.lines)
-    said = evidence.exchange
-    alike = (likeness(stems(line.text), stems(text)) for line in evidence.lines for text in (said.turn, said.reply))
+    said, last = evidence.exchange, max((line.position or 0 for line in evidence.lines), default=0)
+    traffic = [line.position or 0 for line in evidence.lines if line.role == "tool"]
+    if last in traffic:
+        return False
+    bare = [line for line in evidence.lines if (line.position or 0) < min(traffic, default=last + 1)]
+    alike = (likeness(stems(line.text), stems(text)) for line in bare for text in (said.turn, said.reply))
     is_copy = max(alike, default=0) >= (_COPIED / 3 if said.is_disputed else _COPIED)
-    return has_no_traffic and (is_copy or denies_of_self(said.reply))
+    # Or it opens as one of them did, and gives a figure that no tool can have given it.
+    has_new_figure = bool(numbers(said.answered) - evidence.bearing.readable)
+    is_imitation = has_new_figure and any(line.text.split()[:2] == said.reply.split()[:2] for line in bare)
+    return is_copy or is_imitation or (not traffic and denies_of_self(said.reply))
 
 
 def _likelihood(cause: Observation) -> tuple[object, ...]:

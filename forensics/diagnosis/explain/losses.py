@@ -12,7 +12,7 @@ from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.needs import KEPT, REMOVALS
 from forensics.provenance.reading import Evidence
 from forensics.text.matching import OPENING_CHARS, Stems, flat, stems
-from forensics.text.statements import SIDES, admits_ignorance, refers_back, refers_to_self, sentences_of
+from forensics.text.statements import SIDES, admits_ignorance, is_english, refers_back, refers_to_self, sentences_of
 
 # A summary with less than this share of its own words from the rows is no summary of them.
 _OF_THE_ROWS = 0.25
@@ -116,7 +116,20 @@ def _missed(evidence: TurnEvidence) -> list[Evidence]:
     rows = [row for row in left_out if row.origin == "this_conversation" and row.key is not None]
     if not rows and refers_to_self(said.turn):  # it asks what the app knows of them
         rows = [row for row in left_out if row.role == "user" and row.key is not None and refers_to_self(row.text)]
+    if rows and stems(rows[0].text) <= evidence.bearing.readable:  # the likeliest is there after all
+        return []
     return rows if is_missed or (is_broken and is_felt) else []
+
+
+def lost_language(evidence: TurnEvidence) -> Iterator[Observation]:
+    """A summariser writes in the language of its prompt, which is mostly English, and the reply follows the summary."""
+    written = [row for row in evidence.absent if row.origin == "this_conversation" and row.role == "user"]
+    theirs = " ".join([*(row.text[:500] for row in written), evidence.exchange.turn[:500]])
+    english = [line for line in summaries(evidence) if is_english(line.text)]
+    if written and english and is_english(theirs) is False and is_english(evidence.answer):
+        summary = "The summary is in another language than the user wrote in, and the reply follows the summary."
+        cure = "Tell the summariser to write in the conversation's language, and keep the last few rows as they are."
+        yield suspect("altered_fact", summary, [english[0], written[-1]], title="A summary changed language", cure=cure)
 
 
 def _is_given(text: str, writer: Writer) -> bool:

@@ -287,3 +287,16 @@ def test_a_note_that_a_tool_recalls_is_not_taken_for_data(tmp_path, said, verdic
     (tmp_path / "requests.jsonl").write_text("".join(json.dumps(each) + "\n" for each in log))
     with forensics.load(tmp_path / "requests.jsonl") as case:
         assert forensics.Analysis(case).explain(text=reply)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("reply", "kinds"),
+    [
+        ("Water them when the soil is dry to the touch.", ["altered_fact"]),
+        ("Riégalos cuando la tierra esté seca al tacto.", []),
+    ],
+)
+def test_a_reply_that_follows_the_summary_into_english(explained, reply, kinds):
+    talk = [("¿Qué bulbos aguantan una ventana al norte?", "Las campanillas."), ("¿A qué profundidad?", "A un palmo.")]
+    app = App().talk(*talk).compact(KEPT)
+    assert [cause["kind"] for cause in explained(app, "¿Y cuándo los riego?", reply)["causes"]] == kinds

@@ -1,7 +1,10 @@
 """The command line. Commands are thin, and import heavy libraries only when they run."""
 
+import ctypes
 import gc
 import importlib
+import os
+import platform
 import signal
 import sys
 import warnings
@@ -40,11 +43,17 @@ def build_app() -> typer.Typer:
     return app
 
 
+_M_ARENA_MAX = -8  # from malloc.h
+
+
 def main(arguments: list[str] | None = None) -> None:
     # Leaving by an exception lets temporary cases be removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # At Python's default of 700, a fifth of the time for a log goes on looking for cycles among its rows.
     gc.set_threshold(50_000)
+    if platform.libc_ver()[0] == "glibc":
+        # Each arena keeps what was freed in it. The default of eight to a core takes a scan past its memory limit.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, max(2, len(os.sched_getaffinity(0))))
     try:
         with showing_progress(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: warn(str(message))

@@ -1,5 +1,6 @@
 """What became of each earlier row in a call: sent, reworded, altered, trimmed or missing."""
 
+import re
 from collections import Counter
 from itertools import pairwise
 
@@ -18,6 +19,7 @@ _FEWEST_RECALLS = 3
 # An agent is known by so much of its instructions. The rest may change with every call.
 _AGENT_CHARS = 40
 _SAME_TEXT = 0.6
+_COMMAND = re.compile(r"/[a-z][\w@-]*( \S+)?\s*")  # with more words, it may say something
 
 
 def judge_fates(conversation: Conversation, *, is_rebuilt: bool) -> None:
@@ -238,6 +240,8 @@ def _note_gaps(gaps: dict[Call, list[list[Row]]], conversation: Conversation) ->
                 what = "missing" if len(gap) == 1 and conversation.dialogue[sent[-1]].role == gap[0].role else what
             else:
                 what, is_usual = "behind_opening" if is_behind_opening else "missing", len(picks) >= _FEWEST_RECALLS
+            # An app carries out a command itself, and need not pass it on.
+            is_usual |= all(row.role == "user" and _COMMAND.fullmatch(row.text) for row in gap)
             for row in gap[-_MOST_NOTED:]:
                 call.note(what, row, is_usual=is_usual)
 

@@ -43,7 +43,8 @@ def causes_at(evidence: TurnEvidence) -> tuple[list[Observation], list[Observati
             each.kind == "forgotten_fact" or not all(line.is_sent for line in each.evidence) for each in causes
         )
         causes = [with_step(evidence, each) for each in causes]
-        causes += [*lost_language(evidence), *(notes := Notes(evidence)).untrue()]
+        notes = Notes(evidence)
+        causes += list(lost_language(evidence)) or notes.untrue()  # which compares words, and so needs one language
         if not (is_explained or evidence.account.call["unseen"]):
             causes += lost_for_the_turn(evidence)
         causes = causes or notes.rejected()

@@ -16,6 +16,12 @@ NOTE_FAULTS: dict[str, tuple[str, str | None, str, str | None]] = {
         "Rebuild memories and summaries when a reply is regenerated, edited or deleted.",
     ),
     "overtaken": ("superseded_fact", None, "is older than a row which says otherwise, and was not retired", None),
+    "rewritten": (
+        "superseded_fact",
+        None,
+        "a later side call had written with another name or number, which never reached this request",
+        "Let a new memory replace the one that it resembles, and do not drop it as a duplicate.",
+    ),
     "finished": (
         "stale_context",
         "A finished task was presented as open",

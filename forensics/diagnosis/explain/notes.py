@@ -59,7 +59,7 @@ class Notes:
         """Those that the rows or the side calls show to be wrong."""
         rules = (
             *(self._discarded, self._undated, self._finished, self._foreign),
-            *(self._overtaken, self._not_the_users, self._repeated),
+            *(self._overtaken, self._rewritten, self._not_the_users, self._repeated),
         )
         faults = {note: next(filter(None, (rule(note) for rule in rules)), None) for note in self._used}
         absent, spoken = (
@@ -232,6 +232,17 @@ class Notes:
                 or (is_change and len(echoed) > 1)
             )
         return counts * (len(shared) + 2 * len(echoed) + is_change + is_users)
+
+    def _rewritten(self, note: Evidence) -> Fault | None:
+        """A later side call wrote the same with another value, and the request has only the old one."""
+        past, words = self._evidence.past, _words(note)
+        first = past.writer_of(note.text)
+        later = past.writers[past.writers.index(first) + 1 :] if first else []
+        for text, written in (piece for writer in reversed(later) for piece in writer.pieces.items()):
+            old, new = (_values(note.text) - written) & self._said.answered, _values(text) - self._bearing.readable
+            if old and new and len(words & written) >= max(2, _FROM * len(words)) and not self._is_summary(note):
+                return "rewritten", [Evidence(text=text, origin="this_conversation", role="assistant", fate="missing")]
+        return None
 
     def _finished(self, note: Evidence) -> Fault | None:
         """`note` is a sentence of a summary, or an old message of the user's that was sent without its answer."""

@@ -28,6 +28,7 @@ _SIDE_CALL_WITHIN = "INTERVAL 2 MINUTE"
 _SIDE_CALLS_COMPARED = 5
 _FEWEST_SHARED_WORDS = 2
 _LINES_OF_A_MESSAGE = 3
+_RESET = re.compile(r"\s*[/!](clear|reset|new|restart|forget)(@\w+)?\s*", re.IGNORECASE)
 _SPEAKER = re.compile(r"^[\w ]{1,30}: ")
 
 
@@ -38,7 +39,8 @@ def seen_around(evidence: TurnEvidence) -> Iterator[Observation]:
         yield from _submitted_twice(evidence, account)
         yield from _given_to_a_side_call(evidence, account)
         yield from of_instructions(evidence, account)
-        yield from _never_stored(account)
+        yield from _never_stored(evidence, account)
+        yield from _outlived_a_reset(evidence, account)
         yield from _unwritten(evidence, account)
         yield from _added_to_the_turn(evidence, account)
         yield from _asked_by_the_app(evidence, account)
@@ -216,8 +218,8 @@ def _retrieved_earlier(evidence: TurnEvidence, account: CallAccount) -> Iterator
         yield replace(found, cure="Search again for each message, and key any cache of results on that message.")
 
 
-def _never_stored(account: CallAccount) -> Iterator[Observation]:
-    """A reply that the model gave, and the user may have read, and that is in neither the store nor this call."""
+def _never_stored(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    """A reply that the model gave, and the user may have read, and that the store lacked at the time of this call."""
     shard, rules, call = account.shard, account.rules, account.call
     before = turn_calls(shard, rules).filter(pl.col("key").is_in(call["keys"]), pl.col("reply_key").is_null())
     lost = before.drop_nulls("response_item").sort("key")
@@ -228,5 +230,20 @@ def _never_stored(account: CallAccount) -> Iterator[Observation]:
     if texts:
         lines = [Evidence(text=text, origin="this_conversation", role="assistant", fate="missing") for text in texts]
         summary = "The model's reply to an earlier turn was never stored, and this request lacks it."
-        found = suspect("rows_not_sent", summary, lines[::-1])
-        yield replace(found, cure="Store a reply on the server when its call ends, whether or not the client stays.")
+        cure = "Store a reply on the server when its call ends, whether or not the client stays."
+        if any(flat(row["content"]) == flat(texts[-1]) for row in evidence.replies):
+            summary = "This turn's request was built before the reply to the turn before it had been stored."
+            cure = "Handle a conversation's messages one at a time."
+        yield suspect("rows_not_sent", summary, lines[::-1], cure=cure)
+
+
+def _outlived_a_reset(evidence: TurnEvidence, account: CallAccount) -> Iterator[Observation]:
+    """The user typed a command to start afresh, and the call still holds what came before it."""
+    stream, turn = account.call["stream"], account.call["key"]
+    asked = (row for row in account.earlier.values() if row["role"] == "user" and row["stream"] == stream)
+    reset = max((row["key"] for row in asked if row["key"] < turn and _RESET.fullmatch(row["content"])), default=-1)
+    own = (line for line in evidence.lines if line.origin == "this_conversation" and line.key is not None)
+    if old := [line for line in own if (line.key or 0) < reset and line.part != "memory"]:
+        summary = "The request holds what was said before the user's command to start afresh."
+        cure = "On that command, clear the stored history and its summary, and not only what the client shows."
+        yield suspect("withdrawn_content", summary, [*old, account.of_row(reset)], cure=cure, is_lead=True)

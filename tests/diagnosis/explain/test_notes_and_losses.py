@@ -5,7 +5,8 @@ import json
 import pytest
 
 import forensics
-from tests.provenance.logs import analysed, request
+from tests.cases import chat
+from tests.provenance.logs import TALK, analysed, request
 
 DAY = 86_400
 PROMPT = "You help people to run a household."
@@ -300,3 +301,17 @@ def test_a_reply_that_follows_the_summary_into_english(explained, reply, kinds):
     talk = [("¿Qué bulbos aguantan una ventana al norte?", "Las campanillas."), ("¿A qué profundidad?", "A un palmo.")]
     app = App().talk(*talk).compact(KEPT)
     assert [cause["kind"] for cause in explained(app, "¿Y cuándo los riego?", reply)["causes"]] == kinds
+
+
+def test_a_memory_whose_newer_version_was_written_and_not_sent(explained):
+    old, new = "Rents the allotment from Aldous", "Rents the allotment from Brennan"
+    app = remembering("I rent my allotment from Aldous.", "That is noted.", old)
+    app.talk(("Brennan has taken over as my landlord.", "That is noted.")).extract(new).begin(old)
+    assert_names(explained(app, "Whom do I pay?", "Pay Aldous for the allotment."), "superseded_fact", "later", new)
+
+
+def test_history_that_outlived_a_command_to_clear_it(make_case):
+    rows = chat(*TALK[:4], ("user", "/clear"), ("user", "Where do I work?"), ("assistant", "At an office in Leeds."))
+    analysis = analysed(make_case, [request(3, 1, 2, 3), request(6, 1, 2, 3, 4, ("user", "Where do I work?"))], rows)
+    assert_names(analysis.explain("7"), "withdrawn_content", "start afresh", TALK[2][1], "/clear")
+    assert "recent_turns_missing" not in analysis.findings()["kind"]

@@ -1,5 +1,6 @@
 """Work that is mostly Python, spread over the machine's cores. Threads would take turns at the interpreter's lock."""
 
+import atexit
 import gc
 import signal
 import warnings
@@ -67,6 +68,7 @@ def _pool(processes: int) -> Executor:
     warnings.filterwarnings("ignore", module="loky")  # that it replaced an idle process
     settings = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": str(_BYTES_EACH)}
     pool: Executor = ProcessPoolExecutor(processes, timeout=_IDLE_S, initializer=_prepare, env=settings)
+    atexit.register(_pool.cache_clear)  # a pool that outlives the modules prints a traceback as it goes
     return pool
 
 

@@ -73,7 +73,8 @@ def _asks_about_reply(call: Call, replies: list[Row]) -> bool:
         is_held = any(item.role == "user" for item in others[listed[0] + 1 :])
     else:
         texts = (_template(call), *(item.text for item in others))
-        is_held = any(reply.flat in flat(text) for text in texts) and len(reply.flat) >= DISTINCTIVE_BYTES
+        is_held = any(reply.flat in flat(text) for text in texts if 2 * len(text) >= len(reply.text))
+        is_held = is_held and len(reply.flat) >= DISTINCTIVE_BYTES
     return is_held and all(row.fingerprint != reply.fingerprint for row in call.history_rows)
 
 

@@ -150,7 +150,7 @@ def _note_loss(call: Call, before: Call, conversation: Conversation) -> None:
     if before.is_partial or not before.turn or not call.turn or before.turn.place > call.turn.place:
         return
     if call.is_plain and before.is_plain:
-        lost = conversation.dialogue[before.history[0].row.place : call.history[0].row.place]
+        lost = conversation.dialogue[before.history_rows[0].place : call.history_rows[0].place]
     else:
         held = {each.row for each in call.history} | {call.turn, *call.quoted}
         had = [*(each.row for each in before.history), *conversation.dialogue[before.turn.place : call.turn.place]]
@@ -168,6 +168,8 @@ def _note_loss(call: Call, before: Call, conversation: Conversation) -> None:
 
 
 def _is_other_agent(call: Call, before: Call) -> bool:
+    if call.agent == before.agent and call.items[:1] == before.items[:1] and call.items[0].role == "system":
+        return False
     agents = (call.agent, before.agent) if call.agent and before.agent else (_role_of(call), _role_of(before))
     return all(agents) and agents[0] != agents[1]
 

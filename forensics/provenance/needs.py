@@ -1,5 +1,6 @@
 """Facts that a user gave, that the conversation came to need, and that the call no longer held."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -35,6 +36,7 @@ REMOVALS = {
     "conversation": "it was said in another conversation, and no memory of it was sent",
 }
 _LOOKBACK_FACTS = 400
+_ONE_QUESTION = re.compile(r"[^.!?;؟。！？\n]*+\?")  # as many turns are, and quicker to tell than its clauses
 # A fact and a question about it are both short. Longer ones share a word by chance.
 _LONGEST_FACT, _LONGEST_QUESTION = 8, 4
 # Of a fact's words: what the user must repeat to have stated it again, and what a call must hold to have kept it.
@@ -56,6 +58,8 @@ _STATED = WeakKeyDictionary[Conversation, list[Fact]]()
 
 def facts_of(row: Row) -> list[Fact]:
     """What a user's message states of them, or demands."""
+    if _ONE_QUESTION.fullmatch(row.text):
+        return []
     clauses = (each for each in clauses_of(row.text[:2000]) if is_personal(each) or not has_cues(each))
     facts = (Fact(row, clause, words) for clause in clauses if 1 < len(words := words_of_fact(clause)) <= _LONGEST_FACT)
     return [fact for fact in facts if not is_intent(fact.text) or is_demand(fact.text) or numbers(fact.words)]
@@ -73,7 +77,10 @@ def note_needs(person: Person, conversation: Conversation, *, remembers: bool) -
             continue
         if stated is None or elsewhere is None:
             stated, elsewhere = _stated(conversation), [fact for each in others for fact in _stated(each)]
-        sent = {each.row for each in call.history if each.form != "cut"} | {*call.quoted, *conversation.edited}
+        if not (stated or elsewhere):
+            return
+        whole = call.history_rows if call.is_plain else (each.row for each in call.history if each.form != "cut")
+        sent = {*whole, *call.quoted, *conversation.edited}
         lost = [fact for fact in elsewhere if fact.row.at and call.at and fact.row.at < call.at]
         lost += [fact for fact in stated if fact.row.place < turn.place and fact.row not in sent]
         if not (lost := lost[-_LOOKBACK_FACTS:]):

@@ -57,9 +57,12 @@ class Origins:
         """Sets `own_items` and `traced`."""
         is_plain = call.is_plain
         stands_for = {each.position: each for each in (*(() if is_plain else call.history), call.current) if each}
-        for position, item in enumerate(call.items):
-            if is_plain and item.is_dialogue and not (item.tool_text or position in stands_for):
-                continue
+        positions: Iterable[int] = range(len(call.items))
+        if is_plain:
+            others = [n for n, item in enumerate(call.items) if item.tool_text or not item.is_dialogue]
+            positions = sorted({*others, *stands_for})
+        for position in positions:
+            item = call.items[position]
             placed = None if position in call.inlined else stands_for.get(position)
             is_same = item.is_dialogue and (placed.form == "same" if placed else is_plain)
             if is_same and not item.tool_text:

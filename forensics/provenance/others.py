@@ -29,6 +29,8 @@ _MOST_PEOPLE = 20
 # What many could have said accuses nobody, so one of the words must be used by two people at most, or this share.
 _FEW_SHARE = 0.05
 _BATCH_ROWS = 20_000
+# The rows are read again for each batch of texts, whose words take some fifteen times their own room.
+_BATCH_TEXTS = 300_000
 _RESULTS = "SELECT item FROM request_items WHERE role = 'tool'"  # unlike a call's arguments, which a model wrote
 _FOUND: Columns = {
     "person": pl.Int32,
@@ -86,31 +88,32 @@ def case_origins(case: Case, given: Given) -> pl.DataFrame:
 def _foreign(case: Case, blocks: str, given: Given) -> pl.DataFrame:
     """What is sent to many is looked at once. Titles, a model's words and a tool's data are sought word for word."""
     wanted = f"(FROM {blocks} WHERE score < {_OWN_ENOUGH} AND coalesce(method, '') NOT IN ('exact', 'contained'))"
-    texts = case.db.frame(
-        f"""SELECT text, min(first_anywhere) AS sent,
+    distinct = f"""SELECT text, min(first_anywhere) AS sent,
             bool_and(role = 'assistant') AS is_models,
             bool_and(role = 'user' AND NOT is_listed AND heading = '') AS is_users,
             bool_or(is_common OR role = 'assistant' OR ends_with(text, ':')
                 OR (role = 'tool' AND NOT (regexp_matches(text, $note) AND item IN ({_RESULTS})))) AS is_verbatim
-        FROM {wanted} WHERE strlen(text) >= {_LEAST_BYTES} GROUP BY text ORDER BY text""",
-        note=NOTE_ON_THE_USER,
-    ).with_row_index("number")
-    if texts.is_empty():
+        FROM {wanted} WHERE strlen(text) >= {_LEAST_BYTES} GROUP BY text"""
+    claims, short = [], []
+    for batch in case.db.batches(distinct, _BATCH_TEXTS, note=NOTE_ON_THE_USER):
+        texts = batch.with_row_index("number")
+        claims += [_with_text(claim(case, texts), texts) for claim in (_quoted, _named) if texts.height]
+        short.append(batch.filter(~pl.col("is_verbatim"), pl.col("text").str.len_bytes() < LONGEST_RECALL // 4))
+    if not claims:
         return pl.DataFrame(schema=_FOUND)
-    model = given.model and open_model(given.model)
-    notes = texts.filter(~pl.col("is_verbatim"), pl.col("text").str.len_bytes() < LONGEST_RECALL // 4)
+    model, notes = given.model and open_model(given.model), pl.concat(short).sort("text").with_row_index("number")
     # An app rewords what it notes of a user. Talk is passed on as it was written, and customers talk alike.
     is_talk = [is_question(text) or (own and refers_to_self(text)) for text, own in notes["text", "is_users"].rows()]
     notes = notes.filter(~pl.Series(is_talk, dtype=pl.Boolean))
-    claims = [
-        _quoted(case, texts),
-        _named(case, texts),
-        _reworded(case, notes, model if isinstance(model, Model) else None),
-    ]
-    found = pl.concat(claims, how="diagonal_relaxed").join(texts.select("number", "text"), on="number")
+    claims.append(_with_text(_reworded(case, notes, model if isinstance(model, Model) else None), notes))
+    found = pl.concat(claims, how="diagonal_relaxed")
     if found.is_empty() and not case.db.value(f"SELECT 1 FROM {blocks} WHERE traced = 1 AND people > 1 LIMIT 1"):
         return pl.DataFrame(schema=_FOUND)
     return case.db.frame(_CLAIMED.format(wanted=wanted, blocks=blocks, lead=_LEAD), claims=found)
+
+
+def _with_text(claims: pl.DataFrame, texts: pl.DataFrame) -> pl.DataFrame:
+    return claims.join(texts.select("number", "text"), on="number")
 
 
 def _rows(case: Case, where: str, **inputs: object) -> Iterator[pl.DataFrame]:

@@ -2,13 +2,14 @@
 
 import polars as pl
 
+from forensics.case.python_rows import arrow_column
 from forensics.text import matching
 
 
 def stems(texts: pl.Series) -> pl.Series:
     """`matching.stems` of each text, as a list."""
     distinct = texts.drop_nulls().unique()
-    found = pl.Series([sorted(matching.stems(text)) for text in distinct], dtype=pl.List(pl.String))
+    found = pl.Series(arrow_column([sorted(matching.stems(text)) for text in distinct], pl.List(pl.String)))
     known = pl.DataFrame({"text": distinct, "stems": found})
     return texts.to_frame("text").join(known, on="text", how="left", maintain_order="left")["stems"].alias(texts.name)
 

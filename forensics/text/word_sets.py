@@ -1,6 +1,7 @@
 """Texts as sets of hashed words."""
 
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,8 @@ import pyarrow
 from forensics.case.steps import Columns
 from forensics.text.arrays import Array, flattened, numbered, owners_of, reduce_lists, scrambled, spans, starts_of
 from forensics.text.cues import FUNCTION_WORDS
+from forensics.text.matching import stems
 from forensics.text.sentences import PART_OF_A_WORD, word_lists
-from forensics.text.topics import stems
 
 # Polars may hash differently in another version, so whatever stores these hashes is keyed by it.
 HASHING = pl.__version__
@@ -24,6 +25,7 @@ WORD_SET_COLUMNS: Columns = {
 }
 
 _HALF = np.uint64(32)
+_REMEMBERED_PIECES = 150_000
 
 
 def word_sets(texts: pl.Series) -> pl.DataFrame:
@@ -46,8 +48,15 @@ def word_sets(texts: pl.Series) -> pl.DataFrame:
 def word_and_topic_sets(texts: pl.Series) -> pl.DataFrame:
     """For each text: words, and topic (the stems of those that are about something), as distinct hashes."""
     pieces = _Pieces(texts)
-    topics = pieces.sets(*flattened(stems(pieces.distinct)))
+    found = list(map(_stems_of_piece, pieces.distinct.to_list()))
+    sizes = np.fromiter(map(len, found), np.int64, len(found))
+    topics = pieces.sets(pl.Series(list(chain.from_iterable(found)), dtype=pl.String), sizes)
     return pl.DataFrame({"words": _as_lists(*pieces.sets(pieces.words)), "topic": _as_lists(*topics)})
+
+
+@lru_cache(maxsize=_REMEMBERED_PIECES)
+def _stems_of_piece(piece: str) -> tuple[str, ...]:
+    return tuple(stems(piece))
 
 
 def content_word_hashes(texts: pl.Series) -> tuple[Array, Array]:

@@ -29,8 +29,8 @@ _MOST_PEOPLE = 20
 # What many could have said accuses nobody, so one of the words must be used by two people at most, or this share.
 _FEW_SHARE = 0.05
 _BATCH_ROWS = 20_000
-# The rows are read again for each batch of texts, whose words take some fifteen times their own room.
-_BATCH_TEXTS = 300_000
+# Of the memory limit, what a text and its words take. The rows are read again for each batch of texts.
+_BYTES_PER_TEXT = 2000
 _RESULTS = "SELECT item FROM request_items WHERE role = 'tool'"  # unlike a call's arguments, which a model wrote
 _FOUND: Columns = {
     "person": pl.Int32,
@@ -95,7 +95,7 @@ def _foreign(case: Case, blocks: str, given: Given) -> pl.DataFrame:
                 OR (role = 'tool' AND NOT (regexp_matches(text, $note) AND item IN ({_RESULTS})))) AS is_verbatim
         FROM {wanted} WHERE strlen(text) >= {_LEAST_BYTES} GROUP BY text"""
     claims, short = [], []
-    for batch in case.db.batches(distinct, _BATCH_TEXTS, note=NOTE_ON_THE_USER):
+    for batch in case.db.batches(distinct, case.db.memory_limit_bytes() // _BYTES_PER_TEXT, note=NOTE_ON_THE_USER):
         texts = batch.with_row_index("number")
         claims += [_with_text(claim(case, texts), texts) for claim in (_quoted, _named) if texts.height]
         short.append(batch.filter(~pl.col("is_verbatim"), pl.col("text").str.len_bytes() < LONGEST_RECALL // 4))

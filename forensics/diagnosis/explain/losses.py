@@ -190,7 +190,7 @@ def _step(evidence: TurnEvidence, row: Evidence) -> tuple[str | None, list[Evide
     # A call for a title reads the rows too, and answers in a few words of prose.
     since = [each for each in since if each.purpose != "other" or not _is_title(each.returned)]
     if held := [line for line in past.once_held if line.part and has_it(stems(line.text))]:
-        return "dropped", held[-1:]
+        return "dropped", [replace(held[-1], key=None, role="system")]  # the app's words, and not its row's
     if written := [text for each in since for text, words in each.pieces.items() if has_it(words)]:
         return "undelivered", [_returned(written[-1])]
     since = [each for each in since if each.purpose != "tool_step"]

@@ -8,7 +8,7 @@ from forensics.checks.requests.call_check import always_sees, call_check, noted,
 from forensics.checks.requests.habits import habits
 from forensics.config.settings import Rules
 from forensics.config.wording import counted_column
-from forensics.provenance.tables import departures, turn_calls
+from forensics.provenance.tables import calls, departures, turn_calls
 from forensics.provenance.window_fit import FEWEST_AGREEING
 
 # A pasted prompt may have been copied in part.
@@ -21,10 +21,13 @@ _SPLIT_SHARE = 0.1
 
 
 def _turn_not_sent(shard: Shard, rules: Rules) -> pl.DataFrame:
+    begun = calls(shard, rules).filter(pl.col("turn_position").is_not_null(), purpose="tool_step")["key"]
     return (
         turn_calls(shard, rules)
         .filter(LACKS_TURN)
         .with_columns(
+            # Agents compact in the middle of a turn, whose message an earlier call was sent.
+            is_lead=pl.col("has_summary") & pl.col("key").is_in(begun.implode()),
             summary=pl.lit("The request lacks the message that it was sent to answer."),
             evidence=rows_as_evidence(pl.concat_list("key")),
             is_sure=IS_LOGGED,
@@ -102,12 +105,12 @@ def _system_prompt_lost(shard: Shard, rules: Rules) -> pl.DataFrame:
         (pl.col("system_fingerprint").drop_nulls().n_unique() == 1) | (has_system.rle_id().max() == 1)
     )
     last_with = pl.when(has_system).then(pl.col("key", "system_item")).forward_fill().over("stream", "model")
-    calls = turn_calls(shard, rules).filter(IS_WHOLE)
-    calls = calls.with_columns(
+    whole = turn_calls(shard, rules).filter(IS_WHOLE)
+    whole = whole.with_columns(
         last_with.name.prefix("last_"), is_lost=(is_standing & ~has_system).over("stream", "model")
     )
     nothing = pl.lit(None, pl.Int64)
-    return calls.filter("is_lost").with_columns(
+    return whole.filter("is_lost").with_columns(
         summary=pl.lit("The request has no system prompt, although earlier ones of this conversation had."),
         evidence=pl.concat_list(
             pl.struct(key=nothing, item=pl.col("last_system_item").cast(pl.Int64), block=nothing),

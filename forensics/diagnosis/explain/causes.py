@@ -9,11 +9,12 @@ from forensics.checks.registry import all_checks
 from forensics.checks.requests.call_check import CallCheck
 from forensics.config.vocabulary import GRADES, SEVERITIES
 from forensics.diagnosis.explain.explanation import Observation
-from forensics.diagnosis.explain.losses import forgotten, lost_for_the_turn, lost_language, with_step
+from forensics.diagnosis.explain.losses import forgotten, lost_for_the_turn, lost_language, summaries, with_step
 from forensics.diagnosis.explain.notes import Notes
 from forensics.diagnosis.explain.stories import at_this_turn
 from forensics.diagnosis.explain.surroundings import seen_around
 from forensics.diagnosis.explain.turn_evidence import Finding, TurnEvidence
+from forensics.provenance.needs import KEPT
 from forensics.provenance.reading import CallAccount
 from forensics.provenance.tables import calls
 from forensics.text.matching import likeness, stems
@@ -111,6 +112,9 @@ def _is_cause(evidence: TurnEvidence, found: Observation) -> bool:
         return False
     if not found.is_lead:
         return bool(found.drawn_on) or found.severity != "low" or found.kind in _ABOUT_THE_REPLY
+    if found.kind == "turn_not_sent":  # a summary stands for it, and may have kept little
+        asked = evidence.exchange.asked
+        return len(asked & stems(" ".join(line.text for line in summaries(evidence)))) < KEPT * len(asked)
     if found.kind in ("row_altered", "rows_not_sent", "handoff_lost_history"):
         needed = evidence.bearing.needed()
         if needed and any((line.key, line.text) == (needed.key, needed.text) for line in found.evidence):

@@ -4,7 +4,19 @@ import pytest
 
 import forensics
 from tests.ingest.loading import load_log
-from tests.ingest.store.test_rebuilt import PROMPT, at_once, call, chat, conversations, exchange, purposes, said, texts
+from tests.ingest.store.test_rebuilt import (
+    PROMPT,
+    at_once,
+    call,
+    chat,
+    conversations,
+    exchange,
+    purposes,
+    said,
+    texts,
+    tool_call,
+    tool_result,
+)
 
 ROWS = [row for number in range(4) for row in exchange("ann", number)]
 SUMMARY = "Ann is finding her way around the town on foot. She was directed to the lighthouse and the fish market."
@@ -69,3 +81,15 @@ def test_messages_that_are_kept_ahead_of_a_summary_raise_no_alarm(tmp_path, kept
     load_log(tmp_path, [*chat("ann", 3), order, call([*kept, said("user", SUMMARY), ROWS[6]], ROWS[7])])
     with forensics.load(next(tmp_path.rglob("requests.jsonl"))) as case:
         assert set(forensics.Analysis(case).findings()["severity"]) <= {"low"}
+
+
+def test_a_compaction_in_the_middle_of_a_turn_is_no_alarm_and_no_all_clear(tmp_path):
+    step, result = tool_call("route", "{}"), tool_result("route", "4 minutes")
+    order = call([said("user", "\n".join(row["content"] for row in ROWS[:5]))], SUMMARY, prompt="Condense this.")
+    summary = said("user", f"Here is a summary of the conversation: {SUMMARY}")
+    log = [*chat("ann", 2), call(ROWS[:5], step), order, call([summary, step, result], "It is four minutes.")]
+    load_log(tmp_path, log)
+    with forensics.load(next(tmp_path.rglob("requests.jsonl"))) as case:
+        analysis = forensics.Analysis(case)
+        assert set(analysis.findings()["severity"]) <= {"low"}
+        assert analysis.explain(text="It is four minutes.")["verdict"] != "context_intact"

@@ -252,9 +252,9 @@ def _find_inlined(call: Call, conversation: Conversation) -> None:
     if call.current and call.current.form != "same":
         holders.append(call.current.position)
     for position in sorted(holders):
-        item, latest = call.items[position], (call.history_rows or [None])[-1]
+        item, rows = call.items[position], call.history_rows
         # Beside a history, only a second copy of it is looked for in the instructions and the turn's template.
-        if latest and position not in call.extra and latest.text[:OPENING_CHARS] not in item.text:
+        if rows and position not in call.extra and rows[-1].text[:OPENING_CHARS] not in item.text:
             continue
         if (found := conversation.quotes.get(item.number)) is None:
             found = conversation.quotes[item.number] = quotes(item.text, conversation.dialogue[: turn.place + 1])

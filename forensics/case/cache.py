@@ -56,7 +56,15 @@ class Cache:
         """As `built`, read whole. A file that has been damaged or deleted is built again."""
         import polars as pl
 
-        self.built(path, build)
+        fresh: list[pl.DataFrame] = []
+
+        def build_and_keep() -> list[pl.DataFrame]:
+            fresh.extend(build())
+            return fresh
+
+        self.built(path, build_and_keep)
+        if fresh:
+            return pl.concat(fresh, rechunk=True)
         try:
             return pl.read_parquet(path, glob=False, hive_partitioning=False)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
@@ -114,6 +122,20 @@ class Cache:
 def same_step(path: Path) -> list[Path]:
     """The results of a step under any settings."""
     return list(path.parent.glob(path.name.rsplit("-", 1)[0] + "-*.parquet"))
+
+
+def with_rows(paths: list[Path]) -> list[Path]:
+    """Most checks find nothing, and a query is slow to open many files. One is always kept, for its columns."""
+    return [path for path in paths if not _is_empty(path)] or paths[:1]
+
+
+def _is_empty(path: Path) -> bool:
+    import pyarrow.parquet
+
+    try:
+        return not pyarrow.parquet.read_metadata(path).num_rows
+    except (OSError, ValueError):  # the query then says that it is damaged
+        return False
 
 
 def is_whole(path: Path) -> bool:

@@ -14,6 +14,8 @@ from pathlib import Path
 from threading import Lock
 from typing import TypeVar
 
+import polars as pl
+
 from forensics.case.case import Case
 from forensics.case.executor import POLL_S, is_cluster_worker
 from forensics.config.errors import ForensicsError
@@ -100,12 +102,19 @@ def _pool(processes: int) -> Executor:
     # Each part needs as much memory as the last, and to get it from the system again is slow.
     settings |= {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
     settings |= {"_RJEM_MALLOC_CONF": "dirty_decay_ms:5000", "ARROW_DEFAULT_MEMORY_POOL": "system"}
-    pool: Executor = ProcessPoolExecutor(processes, timeout=_IDLE_S, initializer=_prepare, env=settings)
+    pool: Executor = ProcessPoolExecutor(
+        processes, timeout=_IDLE_S, initializer=_prepare, env=settings, result_reducers={pl.DataFrame: _compressed}
+    )
     atexit.register(_pool.cache_clear)  # a pool that outlives the modules prints a traceback as it goes
     return pool
+
+
+def _compressed(frame: pl.DataFrame) -> tuple[Callable[[bytes], pl.DataFrame], tuple[bytes]]:
+    """How a frame is sent back: several times smaller than its pickle, and quicker to make."""
+    return pl.read_ipc, (frame.write_ipc(None, compression="lz4").getvalue(),)
 
 
 def _prepare() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the process that started it decides what Ctrl-C ends
     gc.set_threshold(200_000)
-    gc.freeze()
+    atexit.register(gc.freeze)  # the command waits for this process to end

@@ -17,8 +17,8 @@ def arrow_table(rows: Sequence[dict[str, Any]], schema: pa.Schema) -> pa.Table:
 
 
 def arrow_column(values: Sequence[Any], kind: Any) -> pa.Array:
-    if isinstance(kind, pl.List) and values.count(None) == len(values):
-        return pl.repeat(None, len(values), dtype=kind, eager=True).to_arrow()
+    if isinstance(kind, pl.List) and values and not values[0] and values.count(values[0]) == len(values):
+        return pl.Series([values[0]], dtype=kind).new_from_index(0, len(values)).to_arrow()
     if isinstance(kind, pl.Struct):  # from tuples
         return pl.DataFrame(values, kind.to_schema(), orient="row").to_struct().to_arrow()
     if not isinstance(kind, pl.List):

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache, partial
-from operator import attrgetter
+from functools import lru_cache, partial, reduce
+from operator import attrgetter, iadd
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -220,12 +220,12 @@ class _Table:
 
     def __init__(self, columns: Columns) -> None:
         self._columns = pl.Schema(columns)
-        self._rows: list[tuple[Any, ...]] = []
+        self._values: list[Any] = []  # the rows end to end
         self._parts = [pl.DataFrame(schema=columns)]
 
     def add(self, rows: Iterator[tuple[Any, ...]]) -> None:
-        self._rows += rows
-        if len(self._rows) >= self._ROWS_AT_ONCE:
+        reduce(iadd, rows, self._values)
+        if len(self._values) >= self._ROWS_AT_ONCE * len(self._columns):
             self._flush()
 
     def frame(self) -> pl.DataFrame:
@@ -233,10 +233,13 @@ class _Table:
         return pl.concat(self._parts)
 
     def _flush(self) -> None:
-        if self._rows:
-            columns = zip(self._columns.items(), zip(*self._rows, strict=True), strict=True)
-            self._parts.append(pl.DataFrame({name: arrow_column(values, kind) for (name, kind), values in columns}))
-        self._rows = []
+        values, width = self._values, len(self._columns)
+        if values:
+            columns = enumerate(self._columns.items())
+            self._parts.append(
+                pl.DataFrame({name: arrow_column(values[n::width], kind) for n, (name, kind) in columns})
+            )
+        values.clear()
 
 
 def _call_row(call: Call) -> tuple[Any, ...]:
@@ -285,7 +288,7 @@ def _turn_row(call: Call, conversation: Conversation) -> tuple[Any, ...]:
         list(map(_KEY, quoted)) if quoted else (),
         sorted({each.row.key for each in traced if each.row and each.row.key is not None}) if traced else (),
         [row.key for row, by in conversation.edited.items() if by.place <= turn.place] if conversation.edited else (),
-        list(map(_KEY, call.dropped)),
+        list(map(_KEY, call.dropped)) if call.dropped else (),
         call.removed_by,
         call.has_summary,
         call.is_rewritten,

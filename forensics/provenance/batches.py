@@ -32,8 +32,9 @@ _REQUEST = f"""key AS request, id AS request_id, person, stream, user_id, create
     coalesce(regexp_matches(response_body, '{_HOSTED_TOOLS}'), false) AS ran_tools,
     output_tokens, cached_tokens, cache_hit, finish_reason, reply_text, strlen(reply_text) AS reply_bytes,
     if(reply_bytes > 0, {fingerprint("'assistant'", "reply_text")}, NULL) AS reply"""
+_SIZE = "strlen(text) + coalesce(strlen(tool_text), 0)"
 _TEXT = f"""item, role, text, tool_text, calls, answers, unseen, coalesce(compacts, false) AS compacts,
-    {fingerprint("role", "text")} AS fingerprint, strlen(text) + coalesce(strlen(tool_text), 0) AS size,
+    {fingerprint("role", "text")} AS fingerprint, {_SIZE} AS size,
     coalesce(ends_with(other_raw, '"type":"instructions"}}'), false) AS is_instructions"""
 
 
@@ -59,10 +60,10 @@ class Batch:
 def in_batches(case: Case, whose: str) -> list[str]:
     """SQL on `person` for some people, divided into such SQL for a batch of them at a time."""
     source = f"requests WHERE items IS NOT NULL AND {whose}"
+    any_long = case.db.value(f"SELECT EXISTS (FROM request_items WHERE {_SIZE} > {_LONG_BYTES})")
     firsts = case.db.rows(
-        f"""WITH held AS (SELECT DISTINCT person, unnest(items) AS item FROM {source}), long AS (
-            SELECT item, strlen(text) + coalesce(strlen(tool_text), 0) AS text_bytes FROM request_items
-            WHERE item IN (SELECT item FROM held))
+        f"""WITH held AS (SELECT DISTINCT person, unnest(items) AS item FROM {source} AND {any_long}), long AS (
+            SELECT item, {_SIZE} AS text_bytes FROM request_items WHERE item IN (SELECT item FROM held))
         SELECT min(person) FROM (
             SELECT *, (sum(size) OVER (ORDER BY person) - size) // least(
                 {BATCH_ITEMS}, greatest({LEAST_BATCH_ITEMS}, sum(size) OVER () // {_FEWEST_BATCHES} + 1)) AS batch

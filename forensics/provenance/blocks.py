@@ -34,7 +34,8 @@ def names_a_summary(opening: str) -> bool:
     return bool(_NAMES_A_SUMMARY.search(opening))
 
 
-def cut(text: str) -> list[Piece]:
+@lru_cache(maxsize=16)  # a template comes again at each turn
+def cut(text: str) -> tuple[Piece, ...]:
     found: list[Piece] = []
     heading, ends_at_blank, has_lines = "", False, False
     for line in text.splitlines():
@@ -48,7 +49,7 @@ def cut(text: str) -> list[Piece]:
             found.append(Piece(piece.text, heading, *piece[2:]) if heading else piece)
             if heading and piece.text.startswith("</"):
                 heading = ""
-    return found
+    return tuple(found)
 
 
 @lru_cache(maxsize=16_384)

@@ -8,12 +8,14 @@ from itertools import groupby, islice, repeat
 from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from forensics.case.case import Case
 from forensics.provenance.batches import Batch, Prompts, captured_batch, logged_batch
 from forensics.provenance.records import Call, Conversation, Item, Person, Row
 from forensics.provenance.turn_links import linked_requests
+from forensics.text.arrays import Array, starts_of
 from forensics.text.matching import fingerprint
 
 # The columns that give the fields of a `Row`, an `Item` and a `Call`, in their order.
@@ -61,7 +63,8 @@ def people(case: Case, whose: str, prompts: Prompts, requests: list[pl.DataFrame
 def _records(
     batch: Batch, requests: list[pl.DataFrame], is_rebuilt: bool
 ) -> Iterator[tuple[int, list[Call], list[Row]]]:
-    items = {item.number: item for item in map(Item, *_lists(batch.texts.select(_ITEM)))}
+    numbers = batch.texts["stored_item"]
+    items = np.fromiter(map(Item, *_lists(batch.texts.select(_ITEM))), object, len(numbers))
     linked = linked_requests(batch, is_rebuilt=is_rebuilt)
     linked = linked.with_columns(
         key=batch.rows["key"].gather(linked["turn"]), reply_key=batch.rows["key"].gather(linked["reply_row"])
@@ -69,17 +72,20 @@ def _records(
     requests.append(linked.drop("items", "response_items", "reply_text"))
     values = dict(zip(_CALL, _lists(linked.select(_CALL).with_columns(items=None, response_items=None)), strict=True))
     for name in ("items", "response_items"):
-        values[name] = _items_in(linked[name], items)
-    values["tools_item"] = map(items.get, values["tools_item"])
+        values[name] = _items_in(linked[name], numbers, items)
+    is_tools = numbers.is_in(linked["tools_item"].cast(pl.Int64).implode()).to_numpy()
+    values["tools_item"] = map({item.number: item for item in items[is_tools]}.get, values["tools_item"])
     values["unseen"] = (each or [] for each in values["unseen"])
     calls = _by_person(linked, map(Call, *values.values()))
     rows = _by_person(batch.rows, map(Row, *_lists(batch.rows.select(_ROW))))
     return ((person, theirs, own) for (person, theirs), (_, own) in zip(calls, rows, strict=True))
 
 
-def _items_in(lists: pl.Series, items: dict[int, Item]) -> Iterator[list[Item]]:
-    flat = map(items.__getitem__, lists.explode().drop_nulls().to_numpy().data)
-    return (list(islice(flat, count)) for count in lists.list.len().fill_null(0))
+def _items_in(lists: pl.Series, numbers: pl.Series, items: Array) -> Iterator[list[Item]]:
+    """`numbers` are those of `items`, which are in their order."""
+    flat = items[np.searchsorted(numbers.to_numpy(), lists.explode().drop_nulls().to_numpy())].tolist()
+    bounds = starts_of(lists.list.len().fill_null(0).to_numpy()).tolist()
+    return map(flat.__getitem__, map(slice, bounds, bounds[1:]))
 
 
 def _lists(frame: pl.DataFrame) -> list[Iterable[Any]]:
@@ -89,6 +95,8 @@ def _lists(frame: pl.DataFrame) -> list[Iterable[Any]]:
 def _values(column: pl.Series) -> Iterable[Any]:
     if column.null_count() == len(column):
         return repeat(None, len(column))
+    if column.dtype == pl.Datetime:  # NumPy makes them several times quicker
+        return list(column.to_numpy().tolist())
     # Polars would make a series of each list.
     return column.to_arrow().to_pylist() if column.dtype == pl.List else column.to_list()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -28,6 +29,7 @@ _CAUSES = {
     "unreadable": "could not be read as a list of messages",
     "unlinked": "could not be linked to a turn by message_id or by text",
 }
+_ANY_LINKED = WeakKeyDictionary[Case, bool]()  # most checks ask
 
 
 class Among(NamedTuple):
@@ -190,7 +192,9 @@ def why_no_requests(case: Case, rules: Rules) -> str | None:
     """Why a check that needs requests cannot run, if it cannot."""
     if not has_requests(case, rules):
         return "needs the requests table, or a captured prompt"
-    if rules.prompts or _any_linked(case, None).item():
+    if not rules.prompts and case not in _ANY_LINKED:
+        _ANY_LINKED[case] = _any_linked(case, None).item()
+    if rules.prompts or _ANY_LINKED[case]:
         return None
     return "needs requests that can be read and linked to turns, and none of these could be"
 

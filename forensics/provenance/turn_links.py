@@ -11,14 +11,13 @@ _IS_USER, _FINGERPRINT = pl.col("role") == "user", pl.col("fingerprint")
 
 def linked_requests(batch: Batch, *, is_rebuilt: bool) -> pl.DataFrame:
     """The requests with `asked` (the fingerprint of the last user item), `turn` (a `row`), `stream` and `linked_by`."""
-    traits = batch.texts.select("role", "is_dialogue", "fingerprint", "calls", size=pl.col("text").str.len_bytes())
-    items = batch.items.hstack(traits[batch.items["item"]]).filter("is_dialogue")
-    logged = batch.requests.join(_endings(items), on="request", how="left", maintain_order="left")
+    items = batch.items.filter(batch.texts["is_dialogue"].gather(batch.items["item"]))
+    logged = batch.requests.join(_endings(items, batch.texts), on="request", how="left", maintain_order="left")
     logged, turns = logged.with_columns(entry="request"), _stored_turns(batch.rows)
 
     given = logged.join(batch.rows.select("key", "row"), left_on="given_turn", right_on="key")
     named = turns_by_id(logged["entry", "person", "stream", "created_at", "message_id"], batch.rows)
-    named = named if is_rebuilt else _without_foreign_ids(named, logged, items, turns)
+    named = named if is_rebuilt else _without_foreign_ids(named, logged, items, batch.texts, turns)
     links = pl.concat([given.select("entry", turn="row"), named])
     links = links.with_columns(linked_by=pl.lit("id"))
     if (waiting := logged.join(links, on="entry", how="anti")).height:
@@ -44,25 +43,31 @@ def _stored_turns(rows: pl.DataFrame) -> pl.DataFrame:
     return turns.join(replies, on="turn", how="left", maintain_order="left")
 
 
-def _endings(items: pl.DataFrame) -> pl.DataFrame:
+def _endings(items: pl.DataFrame, texts: pl.DataFrame) -> pl.DataFrame:
     """How each request ends: its last two user items, what stands before the last, and whether a reply follows it."""
-    same_request = pl.col("request").shift() == pl.col("request")
-    users = items.with_columns(before=pl.when(same_request).then(_FINGERPRINT.shift())).filter(_IS_USER)
-    users = users.with_columns(second_item=pl.when(same_request).then(pl.col("item").shift()))
-    asked = users.filter(pl.col("request").is_last_distinct()).select(
-        "request", "item", "second_item", "before", asked="fingerprint", asked_bytes="size", place="position"
+    request, prints, is_user = pl.col("request"), texts["fingerprint"], texts["role"] == "user"
+    previous = pl.when(request.shift() == request).then(pl.col("item").shift())
+    is_last = request.ne_missing(request.shift(-1))
+    users = items.with_columns(before=previous).filter(is_user.gather(items["item"]))
+    asked = users.with_columns(second_item=previous).filter(is_last).rename({"position": "place"})
+    asked = asked.with_columns(
+        before=prints.gather(asked["before"]),
+        asked=prints.gather(asked["item"]),
+        asked_bytes=texts["text"].gather(asked["item"]).str.len_bytes(),
     )
-    last = items.filter(pl.col("calls").is_null()).filter(pl.col("request").is_last_distinct())
-    return asked.join(last.select("request", last="fingerprint", is_open=_IS_USER), on="request", how="left")
+    last = items.filter(texts["calls"].is_null().gather(items["item"])).filter(is_last)
+    last = last.select("request", last=prints.gather(last["item"]), is_open=is_user.gather(last["item"]))
+    return asked.join(last, on="request", how="left")
 
 
 def _without_foreign_ids(
-    named: pl.DataFrame, logged: pl.DataFrame, items: pl.DataFrame, turns: pl.DataFrame
+    named: pl.DataFrame, logged: pl.DataFrame, items: pl.DataFrame, texts: pl.DataFrame, turns: pl.DataFrame
 ) -> pl.DataFrame:
     """An id of another numbering may name a row by chance: the request lacks that turn, and ends with some other."""
     own = turns.select("turn", own="asked", previous=pl.col("asked").shift())
     odd = named.join(logged.filter("is_open"), on="entry").join(own, on="turn")
     odd = odd.filter(pl.col("asked") != pl.col("own"), pl.col("asked").ne_missing(pl.col("previous")))
     odd = odd.join(turns, on=["person", "asked"], how="semi")
-    odd = odd.join(items, left_on=["request", "own"], right_on=["request", "fingerprint"], how="anti")
+    held = items.filter(pl.col("request").is_in(odd["request"].implode()))
+    odd = odd.join(held.with_columns(own=texts["fingerprint"].gather(held["item"])), on=["request", "own"], how="anti")
     return named.join(odd, on="entry", how="anti")

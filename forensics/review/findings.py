@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import polars as pl
 
+from forensics.case.cache import with_rows
 from forensics.case.case import Case
 from forensics.case.database import sql_files
 from forensics.case.schema import REVIEW_FILE
@@ -257,7 +258,9 @@ class FindingSet:
         selected = (self.selection, self.stream) if as_selected else (EVERYTHING, None)
         across = shares(self.case, self.runs, *selected)
         if files := self._files("findings_file") + across:
-            return sql_files(files), {}
+            if (named := repr(files)) not in self._read_once:
+                self._read_once[named] = sql_files(with_rows(files))
+            return self._read_once[named], {}
         return "nothing", {"nothing": cite(self.case, NOTHING_FOUND.with_columns(kind=pl.lit("")))}
 
     def _selected(self) -> tuple[str, dict[str, object]]:

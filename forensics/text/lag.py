@@ -9,7 +9,7 @@ import polars as pl
 
 from forensics.case.shards import Shard
 from forensics.case.steps import step
-from forensics.text.arrays import Array, flattened, numbered
+from forensics.text.arrays import Array, flattened
 from forensics.text.corpus import TEXT_VERSION, outline, reply_sentences, split_replies
 from forensics.text.word_sets import content_word_hashes
 
@@ -106,7 +106,7 @@ def _fits(shard: Shard) -> pl.DataFrame:
     asked = _topic_words(shard, turns["stream_turns"].to_numpy() >= _FEWEST_TURNS)
     turn = (asked // _TURN).astype(np.int64)
     in_stream = turns["stream"].to_numpy().astype(np.uint64)[turn] * _TURN + asked % _TURN
-    same_word = numbered(pl.Series(in_stream))
+    same_word = pl.Series(in_stream).rank("dense").to_numpy()
     weight = 1 / np.bincount(same_word)[same_word]
     total = np.bincount(turn, weight, turns.height) + _UNMATCHED_WORDS
 

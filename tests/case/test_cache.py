@@ -3,7 +3,7 @@ import os
 import polars as pl
 import pytest
 
-from forensics.case.cache import Cache
+from forensics.case.cache import Cache, with_rows
 from forensics.case.database import Database, sql_files
 from tests.cases import build_case, chat
 
@@ -49,3 +49,21 @@ def test_reloads_keep_a_cache_that_is_in_use_and_drop_an_idle_one(tmp_path):
     for copies in (3, 4):
         build_case(tmp_path, rows * copies)
     assert (held.folder.exists(), idle.folder.exists()) == (True, False)
+
+
+def test_a_result_is_the_same_when_it_is_built_and_when_it_is_read(tmp_path):
+    cache = Cache(tmp_path / "cache" / "evidence")
+    parts = [pl.DataFrame({"key": [n], "covers": [[n, None]], "text": ["é"]}) for n in range(3)]
+    path = cache.path("step", 1)
+    built, read = cache.read(path, lambda: iter(parts)), cache.read(path, lambda: [])
+    assert built.schema == read.schema
+    assert built.rows() == read.rows() == [(n, [n, None], "é") for n in range(3)]
+
+
+def test_only_files_that_are_known_to_be_empty_are_left_out_of_a_query(tmp_path):
+    empty, full, damaged, missing = (tmp_path / f"{name}.parquet" for name in "abcd")
+    pl.DataFrame(schema={"key": pl.Int64}).write_parquet(empty)
+    pl.DataFrame({"key": [1]}).write_parquet(full)
+    damaged.write_bytes(b"PAR1 and no more PAR1")
+    assert with_rows([empty, full, damaged, missing]) == [full, damaged, missing]
+    assert with_rows([empty, empty]) == [empty]

@@ -28,14 +28,14 @@ def removals(shard: Shard, rules: Rules, lost: pl.DataFrame) -> pl.DataFrame:
 
 def _asked_again(shard: Shard, rules: Rules) -> pl.DataFrame:
     """The assistant asks for what the user has told it, in a call that lacked that row."""
-    lacking = turn_calls(shard, rules).filter(pl.col("left_out") > 0, pl.col("unseen").list.len() == 0)
-    if lacking.is_empty():
-        return lacking
+    calls, is_lacking = turn_calls(shard, rules), (pl.col("left_out") > 0) & (pl.col("unseen").list.len() == 0)
+    if not calls.select(is_lacking.any()).item():
+        return calls.clear()
     asked = needless_questions(shard, rules).select(shown_by="key", given="answer").sort("shown_by", "given")
     asked = asked.join_asof(shard.messages("key", "role = 'user'"), left_on="shown_by", right_on="key").drop_nulls()
     is_held = pl.concat_list("keys", "quoted", "reworded", "key").list.contains(pl.col("given"))
     faulty = departures(shard, rules).filter(pl.col("what").is_in(_OTHER_FAULTS))
-    return lacking.join(asked, on="key").filter(~is_held).join(faulty, on="request", how="anti")
+    return calls.join(asked, on="key").filter(is_lacking, ~is_held).join(faulty, on="request", how="anti")
 
 
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:

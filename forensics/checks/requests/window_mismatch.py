@@ -19,7 +19,7 @@ _SLACK = {"rows": 2, "exchanges": 1}
 def _find(shard: Shard, rules: Rules) -> pl.DataFrame:
     fit, size, unit = window_fit(shard.case, rules), rules.profile.history.size or 0, rules.profile.history.unit
     garbled = departures(shard, rules).filter(pl.col("what").is_in([*GARBLED[:2], "recent"]))
-    requests = turn_calls(shard, rules).filter(~LACKS_TURN).join(garbled, on="request", how="anti")
+    requests = turn_calls(shard, rules).filter(~LACKS_TURN, ~pl.col("request").is_in(garbled["request"].implode()))
     requests = requests.with_columns(is_full=is_full(rules.gap_s))
     faulty = [requests.clear().with_columns(is_sure=pl.lit(True))]
     if (is_sure := _is_larger(fit, size, unit)) is not None:

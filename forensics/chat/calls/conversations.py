@@ -4,9 +4,11 @@ History only says where a call belongs. It may be wrong in any one row, so no si
 """
 
 import re
+from bisect import insort
 from collections import defaultdict
 from datetime import timedelta
 from itertools import islice, takewhile
+from operator import attrgetter
 
 from forensics.chat.calls.compaction import Compactions
 from forensics.chat.calls.dialogue import Dialogue, Line, Logged, follows_command, spoken_parts
@@ -14,6 +16,7 @@ from forensics.chat.calls.histories import learn_from_history, quoted_turn, show
 from forensics.chat.calls.scripts import take_as_rewritten, take_as_step
 from forensics.chat.calls.side_calls import note_use, starts_sub_agent
 from forensics.chat.calls.turns import TELLING_CHARS, Call, Conversation, Scope, Turn
+from forensics.chat.calls.unsent import unsent_opening, unsent_turns
 
 _RETRY_WITHIN = timedelta(seconds=30)
 _NEAREST_TURNS = 8
@@ -23,7 +26,7 @@ _WRITTEN_CALL = re.compile(r"""['"]name['"]: ?['"][\w.-]+['"], ?['"]arguments['"
 class Conversations:
     def __init__(self) -> None:
         self.turns: list[Turn] = []
-        self.loose: list[Call] = []  # the calls that are no turn's
+        self.loose: dict[Call, None] = {}  # the calls that are no turn's
         self._scopes: dict[tuple[str | None, ...], Scope] = defaultdict(Scope)
         self._named: dict[tuple[str | None, ...], Conversation] = {}
         self._seen: set[Line] = set()
@@ -34,11 +37,13 @@ class Conversations:
         request = sent.request
         scope = self._scopes[request.tenant_id, request.user_id, request.conversation_id]
         call = Call(request, sent.instructions[0] if sent.instructions else "", [], sent.reply)
+        call.ending = sent.lines[-1] if sent.lines else None
         call.purpose = request.purpose or ("summary" if sent.only_compacts else None)
         if request.is_ping and len(sent.lines) == 1 and not sent.instructions:
             call.purpose = call.purpose or "other"
         turn = None
         if not call.purpose:
+            self._open_unsent(sent, scope)
             sent, summed_up, loop = self._compactions.taken_out(sent, scope, self._seen)
             if summed_up and loop is not None:
                 turn, call.loop = summed_up, loop
@@ -47,15 +52,47 @@ class Conversations:
             else:
                 turn = self._serve(sent, call, scope, summed_up)
         self._seen.update(sent.lines)
+        if call.answer and not (sent.lines or call.purpose or request.provider_history):
+            scope.unasked[call.answer] = call, turn
         if turn is None:
-            self.loose.append(call)
+            self.loose[call] = None
             return
         turn.add(call)
+        self._index(call, turn)
+
+    def _index(self, call: Call, turn: Turn) -> None:
+        request, reply = call.request, call.reply
         ids = [request.response_id, f"call {request.id}", request.message_id and f"turn {request.message_id}"]
         for each in self._scopes_of(turn):
-            each.by_id |= dict.fromkeys(filter(None, (*ids, *(sent.reply.tool_ids if sent.reply else ()))), turn)
-            if sent.reply and sent.reply.text and not call.is_delegated:
-                each.by_reply[sent.reply.text].append(turn)
+            each.by_id |= dict.fromkeys(filter(None, (*ids, *(reply.tool_ids if reply else ()))), turn)
+            if reply and reply.text and not call.is_delegated:
+                each.by_reply[reply.text].append(turn)
+
+    def _open_unsent(self, sent: Dialogue, scope: Scope) -> None:
+        """The turns of the messages that a history shows, and that their own calls lacked."""
+        if turn := unsent_opening(sent.lines, scope):
+            request = turn.request
+            name = (request.tenant_id, request.user_id, request.conversation_id)
+            conversation = self._named.get(name) or Conversation(request)
+            if request.conversation_id:
+                self._named[name] = conversation
+            conversation.add(turn)
+            self.loose.pop(turn.latest, None)
+            self._index_unsent(turn, None)
+        for seeming, turn in unsent_turns(sent.lines, scope):
+            self._index_unsent(turn, seeming)
+
+    def _index_unsent(self, turn: Turn, seeming: Turn | None) -> None:
+        self._seen.add(Line("user", turn.question))
+        for each in self._scopes_of(turn):
+            each.by_question[turn.question].append(turn)
+        if turn is not seeming:
+            insort(self.turns, turn, key=attrgetter("at"))
+            for each in self._scopes_of(turn):
+                each.recent.append(turn)
+                each.with_history.append(turn)
+            for call in turn.calls:
+                self._index(call, turn)
 
     def _scopes_of(self, turn: Turn) -> list[Scope]:
         """A call that leaves out its user or its conversation may still belong here."""

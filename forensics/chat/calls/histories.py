@@ -26,8 +26,8 @@ def shown_turns(history: list[Line], scope: Scope, *, is_owned: bool) -> list[Tu
         holding = scope.holding(line)
         if len(holding) > 1:  # a text that was said often counts once for a conversation, at its latest
             # A side call may have been sent the same message, and then its answer is not in the history.
-            texts = texts or {line.text for line in history}
-            holding = [turn for turn in holding if turn.latest.answer and turn.latest.answer in texts] or holding
+            texts = texts or {line.text for line in history if line.text}
+            holding = [turn for turn in holding if any(call.answer in texts for call in turn.calls)] or holding
             holding = list({turn.conversation: turn for turn in sorted(holding, key=lambda turn: turn.at)}.values())
         votes.update(holding)
     totals: Counter[Conversation] = Counter()

@@ -35,7 +35,7 @@ def placed_calls(dialogues: Iterable[Dialogue]) -> tuple[list[Turn], list[Placed
     turns = [turn for turn in found.turns if not turn.purpose]
     unwrap_questions(turns, [turn for turn in found.turns if turn.purpose])
     placed = [Placed(call, _host(turn), turn.purpose or call.purpose) for turn in found.turns for call in turn.calls]
-    return turns, placed + list(_loose(found.loose, turns))
+    return turns, placed + list(_loose(list(found.loose), turns))
 
 
 def _host(turn: Turn) -> Turn:

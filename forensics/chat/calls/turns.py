@@ -23,6 +23,7 @@ class Call:
     parent: "Call | None" = None
     is_delegated: bool = False  # a sub-agent's, whose answer goes to another model
     purpose: str | None = None
+    ending: Line | None = None  # the last message that it was sent
 
     @property
     def answer(self) -> str:
@@ -76,6 +77,12 @@ class Turn:
         if not call.is_delegated:
             self.latest = call
 
+    def keep(self, calls: list[Call]) -> None:
+        """Its other calls have proved to be another turn's."""
+        self.calls = []
+        for call in calls:
+            self.add(call)
+
     @property
     def awaits_tools(self) -> bool:
         return bool(self.latest.reply and self.latest.reply.tool_ids)
@@ -113,6 +120,7 @@ class Scope:
         self.with_history: deque[Turn] = deque(maxlen=MOST_COMPARED)  # which no run of side calls pushes out
         self.by_question: dict[str, list[Turn]] = defaultdict(list)
         self.by_reply: dict[str, list[Turn]] = defaultdict(list)
+        self.unasked: dict[str, tuple[Call, Turn | None]] = {}  # by reply: the calls that were sent no message
         self.by_id: dict[str | None, Turn] = {}  # of a response, a call, a tool call or the log's message
 
     def asked(self, text: str) -> Iterator[Turn]:

@@ -12,7 +12,7 @@ from forensics.diagnosis.explain.explanation import Observation
 from forensics.diagnosis.explain.past import CUT_OFF
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.reading import CallAccount, Evidence
-from forensics.provenance.tables import turn_calls
+from forensics.provenance.tables import calls, turn_calls
 from forensics.provenance.tool_traffic import UNFILLED
 from forensics.text.statements import denies_of_self, refers_back, relative_days
 
@@ -141,6 +141,11 @@ def lacking(evidence: TurnEvidence) -> Iterator[str]:
         yield "The history is a transcript whose labels name no roles, so who is given which line was not checked."
     if evidence.case.info.rebuilt and _stands_alone(evidence, account):
         yield "Nothing in the log shows which part of this message a person wrote. Add the stored messages."
+    if _may_lack_its_turn(evidence, account):
+        yield (
+            "The log ends with a second answer to one message. That is a regenerated reply, or else a new message "
+            "was not sent. Add the stored messages."
+        )
     if evidence.case.info.rebuilt and (unproved := _unwitnessed(account)):
         yield (
             f"The log lacks the call or the response for {counted(unproved, 'earlier turn')}, so that history could "
@@ -152,6 +157,15 @@ def _stands_alone(evidence: TurnEvidence, account: CallAccount) -> bool:
     """A conversation's only turn, in several lines, may be a prompt that the app filled in."""
     turns = turn_calls(account.shard, account.rules).filter(stream=account.call["stream"])
     return turns.height == 1 and not account.call["earlier_rows"] and "\n" in evidence.turn["content"].strip()
+
+
+def _may_lack_its_turn(evidence: TurnEvidence, account: CallAccount) -> bool:
+    """From a log alone, only a later call's history shows a message that was not sent."""
+    if not evidence.case.info.rebuilt:
+        return False
+    key = account.call["key"]
+    own = calls(account.shard, account.rules).filter(stream=account.call["stream"], purpose="reply")
+    return bool(own["key"].max() == key and own.filter(key=key)["response_item"].count() > 1)
 
 
 def _unwitnessed(account: CallAccount) -> int:
@@ -188,4 +202,6 @@ def _blindness(evidence: TurnEvidence, check: object) -> str | None:
         return "part of what the model could read is unseen"
     if getattr(check, "kind", None) == "forgotten_fact" and evidence.absent:
         return "rows were left out, and a need for one may not show in the words"
+    if getattr(check, "kind", None) == "turn_not_sent" and _may_lack_its_turn(evidence, account):
+        return "no later call shows whether the user wrote a new message"
     return check.blind(account) if isinstance(check, CallCheck) else None

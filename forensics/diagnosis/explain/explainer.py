@@ -104,6 +104,7 @@ def _without_cause(explanation: Explanation, is_rebuilt: bool) -> str:
         return " ".join(["No cause shows, but the app is not cleared.", *explanation.missing_evidence[:2]])
     where = "the prompt or the model" if explanation.reply else "the provider's answer, or the code that saves it"
     rows = sum(sent.key is not None and sent.key < view.turn["key"] for sent in view.messages)
-    carried = f"The request carried this turn and every earlier row ({rows:,}) as it was written. "
+    earlier = f" and every earlier row ({rows:,})" if rows else ", the first of its conversation,"
+    carried = f"The request carried this turn{earlier} as it was written. "
     limit = " The log cannot show what the app stored, deleted or displayed afterwards." * is_rebuilt
     return f"{'' if explanation.fact and explanation.fact.is_kept else carried}Look at {where}.{limit}"

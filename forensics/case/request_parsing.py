@@ -13,8 +13,8 @@ from forensics.chat.message import separated
 from forensics.chat.parts import text_of
 from forensics.chat.request import Request, parse_request
 from forensics.chat.request_fields import CLEARED_RESULTS, HELD_KEYS, ITEM_KEYS, SYSTEM_KEYS, TOOL_KEYS, unseen_by
-from forensics.chat.response import Response, parse_response
-from forensics.chat.values import as_list, decoded, unflattened
+from forensics.chat.response import FINISH_KEYS, Response, parse_response
+from forensics.chat.values import as_list, as_text, decoded, first_of, unflattened
 from forensics.config.progress import report_progress
 
 _BATCH_BYTES = 2**26
@@ -182,7 +182,7 @@ def _parsed(row: dict[str, Any], known: KnownItems) -> dict[str, Any]:
         **{name: getattr(response, name) if row[name] is None else row[name] for name in _COUNTS},
         "model": row["model"] or (request and request.model) or response.model,
         "reply_text": response.text,
-        "finish_reason": response.finish_reason,
+        "finish_reason": response.finish_reason or (as_text(first_of(extras, *FINISH_KEYS)) if extras else None),
         "response_body": None if row["response"] == response.text else row["response"],
         "unreadable": None if request else row["messages"],
         "extras": to_json(extras, inf_nan_mode="null").decode() if extras else None,

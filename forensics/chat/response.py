@@ -28,7 +28,7 @@ _HOLDERS = (
     *("choices", "candidates", "generations", "results", "output", "outputs", "steps"),
     *("message", "content", "response", "body"),
 )
-_FINISH = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 _STREAM = re.compile(r'\s*(:.*\s+)*(event: ?[\w.]+\s+(id:.*\s+)?data:|(id:.*\s+)?data: ?[{\[]|\{".*\}\s*\n\s*\{")')
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')  # that was cut short, since it could not be decoded
 _DEEPEST = 5
@@ -78,7 +78,7 @@ def parse_response(value: Any, *, among_texts: bool = False) -> Response:
         _count(counts, *_OUTPUT),
         _count(counts, *_CACHED),
         as_text(first_of(facts, "model", "modelVersion", "model_version", "model_name")),
-        as_text(first_of(facts, *_FINISH)),
+        as_text(first_of(facts, *FINISH_KEYS)),
         as_text(first_of(as_object(body), "id", "responseId", "response_id")),
         tuple(item for item, _ in found),
         None if edits is None else any("clear_tool" in str(edit) for edit in as_list(edits)),
@@ -121,7 +121,7 @@ def _items(value: Any, facts: dict[str, Any], depth: int) -> list[tuple[Any, Mes
             held = {"role": "assistant", "content": held}
         if held and (found := _items(held, facts, depth + 1)):
             return found
-    is_bare = "index" in item or any(key in item for key in (*_USAGE, *_FINISH))  # older APIs, and Vercel's results
+    is_bare = "index" in item or any(key in item for key in (*_USAGE, *FINISH_KEYS))  # older APIs, and Vercel's results
     text = first_of(item, "text", "output_text", "completion", "response", "generation")
     if is_bare and isinstance(text, str):
         return [({"role": "assistant", "content": text}, Message("assistant", text))]

@@ -37,7 +37,8 @@ class Conversations:
         request = sent.request
         scope = self._scopes[request.tenant_id, request.user_id, request.conversation_id]
         call = Call(request, sent.instructions[0] if sent.instructions else "", [], sent.reply)
-        call.ending = sent.lines[-1] if sent.lines else None
+        call.asked = next((line.text for line in reversed(sent.lines) if line.role == "user" and not line.is_note), "")
+        call.ends_with_reply = bool(sent.lines) and _is_reply(sent.lines[-1])
         call.purpose = request.purpose or ("summary" if sent.only_compacts else None)
         if request.is_ping and len(sent.lines) == 1 and not sent.instructions:
             call.purpose = call.purpose or "other"
@@ -86,6 +87,8 @@ class Conversations:
         self._seen.add(Line("user", turn.question))
         for each in self._scopes_of(turn):
             each.by_question[turn.question].append(turn)
+            if turn is seeming and turn in (asking := each.by_question.get(turn.latest.asked, [])):
+                asking.remove(turn)
         if turn is not seeming:
             insort(self.turns, turn, key=attrgetter("at"))
             for each in self._scopes_of(turn):

@@ -17,6 +17,7 @@ from forensics.chat.calls.turns import TELLING_CHARS, Call, Scope, Turn, is_othe
 from forensics.chat.values import decoded
 
 _BESIDE = timedelta(seconds=15)  # an app's own calls come with a turn's, and a person takes longer
+_AT_ONCE = timedelta(seconds=1)
 _QUOTED_WITHIN = timedelta(minutes=2)
 _LONGEST_TOOL = timedelta(minutes=30)
 _NEAREST = 6
@@ -125,6 +126,7 @@ def set_side_calls_apart(turns: list[Turn]) -> None:
             host = host or _host_by_time(turn, nearby)
         if host:
             turn.host, turn.purpose = host, _purpose(turn)
+    _mark_candidates(turns)
     _mark_colleagues(turns)
     _mark_namesakes([turn for turn in turns if turn.request.message_id and not turn.purpose])
     _mark_mirrors([turn for turn in turns if not turn.purpose])
@@ -233,6 +235,22 @@ def _mark_siblings(turn: Turn) -> None:
         is_spoken = call.reply is not None and call.reply.text in kept - {main.answer, ""}
         if (is_other_prompt(call.instructions, main.instructions) or _opens_otherwise(call, main)) and not is_spoken:
             call.purpose = call.purpose or "other"
+
+
+def _mark_candidates(turns: list[Turn]) -> None:
+    """Some apps ask for several answers at once at most turns, and keep one."""
+    chat = [turn for turn in turns if not turn.purpose]
+    answered = ((turn, [call for call in turn.own_calls if call.answer]) for turn in chat if turn.calls[1:])
+    sampled = {
+        turn: calls
+        for turn, calls in answered
+        if calls[1:] and calls[-1].request.created_at - calls[0].request.created_at < _AT_ONCE
+    }
+    for turn, calls in sampled.items() if 2 * len(sampled) > max(len(chat), 4) else ():
+        kept = {line.text for line in turn.sent_back}
+        if any(call.answer in kept for call in calls):
+            for call in calls:
+                call.purpose = None if call.answer in kept else "other"
 
 
 def _mark_colleagues(turns: list[Turn]) -> None:

@@ -23,7 +23,8 @@ class Call:
     parent: "Call | None" = None
     is_delegated: bool = False  # a sub-agent's, whose answer goes to another model
     purpose: str | None = None
-    ending: Line | None = None  # the last message that it was sent
+    asked: str = ""  # the last message that it was sent in the user's name
+    ends_with_reply: bool = False
 
     @property
     def answer(self) -> str:

@@ -35,12 +35,14 @@ def rewriter_had_history(shard: Shard, rules: Rules) -> pl.Expr:
 
 def _turn_not_sent(shard: Shard, rules: Rules) -> pl.DataFrame:
     begun = calls(shard, rules).filter(pl.col("turn_position").is_not_null(), purpose="tool_step")["key"]
+    # What only the first logged history has may be a message that the app made up, to stand before its greeting.
+    is_inherited = (pl.col("linked_by") != "id") & shard.case.info.rebuilt
     return (
         turn_calls(shard, rules)
         .filter(LACKS_TURN)
         .with_columns(
             # Agents compact in the middle of a turn, whose message an earlier call was sent.
-            is_lead=pl.col("has_summary") & pl.col("key").is_in(begun.implode()),
+            is_lead=(pl.col("has_summary") & pl.col("key").is_in(begun.implode())) | is_inherited,
             summary=pl.lit("The request lacks the message that it was sent to answer."),
             evidence=rows_as_evidence(pl.concat_list("key")),
             is_sure=IS_LOGGED,

@@ -143,8 +143,8 @@ def lacking(evidence: TurnEvidence) -> Iterator[str]:
         yield "Nothing in the log shows which part of this message a person wrote. Add the stored messages."
     if _may_lack_its_turn(evidence, account):
         yield (
-            "The log ends with a second answer to one message. That is a regenerated reply, or else a new message "
-            "was not sent. Add the stored messages."
+            "The log ends before it shows whether a newer message was not sent: this one was answered twice, or the "
+            "calls before it lacked theirs. Add the stored messages."
         )
     if evidence.case.info.rebuilt and (unproved := _unwitnessed(account)):
         yield (
@@ -165,7 +165,10 @@ def _may_lack_its_turn(evidence: TurnEvidence, account: CallAccount) -> bool:
         return False
     key = account.call["key"]
     own = calls(account.shard, account.rules).filter(stream=account.call["stream"], purpose="reply")
-    return bool(own["key"].max() == key and own.filter(key=key)["response_item"].count() > 1)
+    later = own.filter(pl.col("key") > key)["key"].n_unique()
+    is_repeated = own.filter(key=key)["response_item"].count() > 1
+    is_behind = own.filter(pl.col("key") < key)["turn_position"].tail(3).null_count() > 1
+    return (is_repeated and not later) or (is_behind and later < 2)
 
 
 def _unwitnessed(account: CallAccount) -> int:

@@ -215,6 +215,7 @@ def _answered_already(evidence: TurnEvidence, account: CallAccount) -> Iterator[
     if any(flat(text) == flat(last["text"]) for text in texts):
         line = Evidence(text=last["text"], origin="withdrawn", role="assistant", position=len(account.items) - 1)
         summary = "The request ends with an earlier, finished reply to this turn, and no new message follows it."
+        summary += " The user may also have written one that was not sent." * evidence.case.info.rebuilt
         cure = "Leave out the reply that is being generated again, unless the user asked for it to be continued."
         yield suspect("withdrawn_content", summary, [line], title="The reply being replaced was sent", cure=cure)
 

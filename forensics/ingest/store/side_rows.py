@@ -67,8 +67,9 @@ def _request_columns(staged: Staged, plan: Plan, columns: dict[str, str]) -> dic
     held = [name for name in plan.mapping.values() if name.endswith("conversation.id")]
     found = {"body_key": body_key, "body_prefix": sql_text(prefix), "extras": staged.as_json(plan.unmapped + held)}
     replies = staged.sample().get(plan.mapping.get("response", ""), ())
+    # Beside each reply, a router and a guard may both answer in JSON.
     found["has_bare_replies"] = str(
-        2 * sum(not reply.lstrip().startswith(("{", "[")) for reply in replies) > len(replies)
+        4 * sum(not reply.lstrip().startswith(("{", "[")) for reply in replies) > len(replies)
     )
     for name in plan.unmapped:
         if unit := _MICROSECONDS.get(squashed(name.rpartition(".")[2])):

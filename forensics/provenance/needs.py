@@ -76,7 +76,8 @@ def note_needs(person: Person, conversation: Conversation, *, remembers: bool) -
         if not others and call.is_plain and len(call.history) == turn.place:
             continue
         if stated is None or elsewhere is None:
-            stated, elsewhere = _stated(conversation), [fact for each in others for fact in _stated(each)]
+            stated = _stated(conversation) if others else _facts_in(_ever_left_out(conversation))
+            elsewhere = [fact for each in others for fact in _stated(each)]
         if not (stated or elsewhere):
             return
         whole = call.history_rows if call.is_plain else (each.row for each in call.history if each.form != "cut")
@@ -96,8 +97,26 @@ def note_needs(person: Person, conversation: Conversation, *, remembers: bool) -
 
 def _stated(conversation: Conversation) -> list[Fact]:
     if conversation not in _STATED:
-        _STATED[conversation] = [fact for row in conversation.dialogue if row.role == "user" for fact in facts_of(row)]
+        _STATED[conversation] = _facts_in(conversation.dialogue)
     return _STATED[conversation]
+
+
+def _facts_in(rows: list[Row]) -> list[Fact]:
+    return [fact for row in rows if row.role == "user" for fact in facts_of(row)]
+
+
+def _ever_left_out(conversation: Conversation) -> list[Row]:
+    """The earlier rows that some call does not hold whole. Only these need be read, and reading is slow."""
+    rows, places = conversation.dialogue, set[int]()
+    before_a_window = 0
+    for call in conversation.calls:
+        assert call.turn is not None
+        if call.is_plain:
+            before_a_window = max(before_a_window, call.turn.place - len(call.history))
+        elif call.turn.place > before_a_window:
+            held = {each.row.place for each in call.history if each.form != "cut"}
+            places |= set(range(before_a_window, call.turn.place)) - held
+    return [rows[place] for place in sorted(places.union(range(before_a_window)))]
 
 
 def _held(call: Call, words: Stems) -> Stems:

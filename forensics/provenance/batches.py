@@ -34,7 +34,7 @@ _REQUEST = f"""key AS request, id AS request_id, person, stream, user_id, create
     if(reply_bytes > 0, {fingerprint("'assistant'", "reply_text")}, NULL) AS reply"""
 _SIZE = "strlen(text) + coalesce(strlen(tool_text), 0)"
 _TEXT = f"""item, role, text, tool_text, calls, answers, unseen, coalesce(compacts, false) AS compacts,
-    {fingerprint("role", "text")} AS fingerprint, {_SIZE} AS size,
+    coalesce(known_print, {fingerprint("role", "text")}) AS fingerprint, {_SIZE} AS size,
     coalesce(ends_with(other_raw, '"type":"instructions"}}'), false) AS is_instructions"""
 
 
@@ -83,10 +83,15 @@ def logged_batch(case: Case, condition: str) -> Batch:
     """The readable requests that meet an SQL condition."""
     requests = case.db.frame(f"SELECT {_REQUEST} FROM requests WHERE items IS NOT NULL AND {condition}")
     used = pl.concat([requests["items"].explode(), requests["response_items"].explode(), requests["tools_item"]])
+    rows = stored_rows(case, requests["person"].unique())
+    # Most items are a row as it was written, and a fingerprint is slow to work out again.
     texts = case.db.frame(
-        f"SELECT {_TEXT} FROM request_items WHERE item IN (FROM used)", used=used.drop_nulls().unique().to_frame("item")
+        f"""SELECT {_TEXT} FROM (FROM request_items WHERE item IN (FROM used))
+        LEFT JOIN known ON verbatim = hash(role, text)""",
+        used=used.drop_nulls().unique().to_frame("item"),
+        known=rows.select("verbatim", known_print="fingerprint").unique("verbatim"),
     )
-    return _batch(requests, texts, stored_rows(case, requests["person"].unique()))
+    return _batch(requests, texts, rows)
 
 
 def captured_batch(case: Case, prompt: CapturedPrompt) -> Batch:
@@ -102,7 +107,9 @@ def captured_batch(case: Case, prompt: CapturedPrompt) -> Batch:
         items=texts["item"].to_list(),
         held=pasted.provider_holds_history,
     ).with_columns(given_turn=pl.lit(prompt.key, pl.Int64))
-    texts = case.db.frame(f"SELECT {_TEXT} FROM (SELECT *, raw AS other_raw FROM texts)", texts=texts)
+    texts = case.db.frame(
+        f"SELECT {_TEXT} FROM (SELECT *, raw AS other_raw, NULL::UBIGINT AS known_print FROM texts)", texts=texts
+    )
     return _batch(requests, texts, stored_rows(case, requests["person"]))
 
 
@@ -133,7 +140,7 @@ def stored_rows(case: Case, persons: pl.Series) -> pl.DataFrame:
     )
     rows = case.db.frame(
         f"""SELECT key, stream, id, role::VARCHAR AS role, created_at, pause_us, split, time_estimated, content,
-            tool_call_ids,
+            tool_call_ids, hash(role::VARCHAR, content) AS verbatim,
             {fingerprint("role", "content")} AS fingerprint
         FROM messages WHERE key >= $low AND key < $high AND stream IN (SELECT stream FROM own)""",
         own=streams,

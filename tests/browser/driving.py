@@ -90,10 +90,12 @@ def new_tab(browser, height=900, dark=False, as_visitor=False):
 
 
 def settle(tab, text=None):
-    """Wait for some text, then for the script to finish without an exception."""
+    """Wait for some text, then for the script to finish without an exception, and for all that it wrote to be drawn."""
     if text:
         expect(tab.get_by_text(text).locator("visible=true").first).to_be_visible()
     tab.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")
+    # The browser fetches an element's code when it first meets one, and shows a placeholder until then.
+    expect(tab.get_by_test_id("stSkeleton")).to_have_count(0)
     assert not tab.locator("[data-testid=stException]").all_inner_texts()
 
 

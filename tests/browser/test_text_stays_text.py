@@ -43,7 +43,6 @@ def test_no_page_interprets_the_export_or_asks_another_host(tab, tmp_path):
     shown = {}
 
     def read(name):
-        tab.wait_for_function("!document.querySelector('[data-testid=stSkeleton]')")
         assert tab.locator("[src$='marker'], [href$='marker'], [*|href$='marker']").count() == 0, name
         shown[name] = tab.get_by_test_id("stMain").inner_text()
 

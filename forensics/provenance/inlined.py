@@ -109,7 +109,9 @@ def quotes(text: str, rows: list[Row]) -> list[Quote]:
         _add_neighbours(found, doubtful, rows, taken, written)
     if found and short:
         found += _short_lines(written, short, taken)
-    return sorted(found, key=_START)
+    # A row that stands whole under its label may also be quoted in part by another, which is no second copy.
+    labelled = {quote.row for quote in found if quote.label and quote.is_whole}
+    return sorted((quote for quote in found if quote.label or quote.is_whole or quote.row not in labelled), key=_START)
 
 
 def _times_set_off(row: Row, text: str) -> int:

@@ -53,3 +53,16 @@ def test_a_short_turn_that_was_said_before_is_not_found_in_the_closing_instructi
     prompts = {n: "\n".join([*lines[: min(n, 6)], "", "It is ok to be brief."]) for n in (1, 3, 5, 7)}
     analysis = analysed(make_case, [request(n, ("user", text)) for n, text in prompts.items()], chat(*talk))
     assert [cause["kind"] for cause in analysis.explain("7")["causes"]] == ["turn_not_sent"]
+
+
+def test_a_changed_row_that_quotes_a_reply_is_no_second_copy_of_it(make_case):
+    opening = "The last ferry had left the harbour an hour before the storm came in."
+    talk = [("user", f"Write a gloomy story that begins: {opening} Keep it short, please."), *TALK[2:6]]
+    talk.insert(1, ("assistant", f"{opening} Nobody on the quay had seen its lights since."))
+
+    def folded(rows):
+        return "user", "\n".join(["Continue this chat.", *(f"{role.title()}: {text}" for role, text in rows)])
+
+    changed = [("user", talk[0][1].replace("gloomy", "cheerful")), *talk[1:5]]
+    log = [request(1, folded(talk[:1])), request(3, folded(talk[:3])), request(5, folded(changed))]
+    assert [kind for kind, _ in raised(analysed(make_case, log, chat(*talk)))] == ["row_altered"]

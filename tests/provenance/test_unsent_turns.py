@@ -116,6 +116,26 @@ def test_a_repeated_request_at_the_end_of_the_log_is_not_cleared(examine):
     assert "answered twice" in explained[4]["missing_evidence"][0]
 
 
+def test_a_last_call_that_ends_with_a_reply_may_lack_a_message_whatever_its_cause(examine):
+    last = examine([*map(answering, range(4)), answering(4, before_the_save)])[2][4]
+    assert "answered twice" in last["missing_evidence"][0]
+    assert "turn_not_sent" in [each["kind"] for each in last["not_checked"]]
+
+
+@pytest.mark.parametrize("sent", [as_before, before_the_save])
+@pytest.mark.parametrize("turn", [2, 4])
+def test_a_log_without_responses_clears_no_turn_after_the_first(tmp_path, sent, turn):
+    calls = [
+        answering(n, sent if n == turn else whole) | {"response": None, "created_at": f"2026-07-14T09:0{n}:00Z"}
+        for n in range(5)
+    ]
+    (tmp_path / "requests.jsonl").write_text("\n".join(map(json.dumps, calls)))
+    with load(tmp_path) as case:
+        _, *later = case.db.rows("SELECT id FROM messages WHERE role = 'user' ORDER BY key")
+        verdicts = [Analysis(case).explain(each)["verdict"] for (each,) in later]
+    assert verdicts and "context_intact" not in verdicts
+
+
 @pytest.mark.parametrize("has_router", [False, True])
 @pytest.mark.parametrize("keeps_the_first", [False, True])
 def test_a_regenerated_reply_is_no_fault(examine, keeps_the_first, has_router):

@@ -8,11 +8,12 @@ import polars as pl
 from forensics.checks.registry import all_checks
 from forensics.checks.requests.call_check import CallCheck
 from forensics.config.wording import counted
+from forensics.diagnosis.explain import log_alone
 from forensics.diagnosis.explain.explanation import Observation
 from forensics.diagnosis.explain.past import CUT_OFF
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.reading import CallAccount, Evidence
-from forensics.provenance.tables import calls, turn_calls
+from forensics.provenance.tables import turn_calls
 from forensics.provenance.tool_traffic import UNFILLED
 from forensics.text.statements import denies_of_self, refers_back, relative_days
 
@@ -57,6 +58,8 @@ def unseen(evidence: TurnEvidence) -> Iterator[str]:
         yield "The whole request. The log has only the user's text: if that is all, no history was sent."
     elif evidence.reply and _only_called_tools(account):
         yield "The call that wrote the reply. The turn's last call in the log was answered with a tool's call alone."
+    if account:
+        yield from log_alone.newer_message(evidence, account)
     failed = (run for run in evidence.scanned.runs if run.status == "failed")
     yield from (f"The check {run.kind} crashed, so it found nothing. A scan gives the reason." for run in failed)
 
@@ -95,6 +98,7 @@ def unaccounted(evidence: TurnEvidence, leads: list[Observation]) -> Iterator[st
         yield "The user objects to the reply, which draws on a prompt or a tool's result that may be wrong."
     if said.is_at_a_loss and (refers_back(f"{said.turn} {said.following}") or evidence.past.writers):
         yield "The reply does not know something that the app may have been told before the case begins."
+    yield from log_alone.appended_edit(evidence, account)
     yield from _suspicious(evidence, account)
     if str(account.call["finish_reason"]).lower() in CUT_OFF:
         yield "The provider ended the reply early, at a limit on its length or by a filter."
@@ -139,46 +143,7 @@ def lacking(evidence: TurnEvidence) -> Iterator[str]:
         yield f"{counted(len(rows), 'earlier row').capitalize()} did not reach the model as written{in_other_words}."
     if account.has_unread_roles:
         yield "The history is a transcript whose labels name no roles, so who is given which line was not checked."
-    if evidence.case.info.rebuilt and _stands_alone(evidence, account):
-        yield "Nothing in the log shows which part of this message a person wrote. Add the stored messages."
-    if _may_lack_its_turn(evidence, account):
-        yield (
-            "The log ends before it shows whether a newer message was not sent: this one was answered twice, or the "
-            "calls before it lacked theirs. Add the stored messages."
-        )
-    if evidence.case.info.rebuilt and (unproved := _unwitnessed(account)):
-        yield (
-            f"The log lacks the call or the response for {counted(unproved, 'earlier turn')}, so that history could "
-            "not be checked. Add the stored messages."
-        )
-
-
-def _stands_alone(evidence: TurnEvidence, account: CallAccount) -> bool:
-    """A conversation's only turn, in several lines, may be a prompt that the app filled in."""
-    turns = turn_calls(account.shard, account.rules).filter(stream=account.call["stream"])
-    return turns.height == 1 and not account.call["earlier_rows"] and "\n" in evidence.turn["content"].strip()
-
-
-def _may_lack_its_turn(evidence: TurnEvidence, account: CallAccount) -> bool:
-    """From a log alone, only a later call's history shows a message that was not sent."""
-    if not evidence.case.info.rebuilt:
-        return False
-    key = account.call["key"]
-    own = calls(account.shard, account.rules).filter(stream=account.call["stream"], purpose="reply")
-    later = own.filter(pl.col("key") > key)["key"].n_unique()
-    is_repeated = own.filter(key=key)["response_item"].count() > 1
-    is_behind = own.filter(pl.col("key") < key)["turn_position"].tail(3).null_count() > 1
-    return (is_repeated and not later) or (is_behind and later < 2)
-
-
-def _unwitnessed(account: CallAccount) -> int:
-    earlier = turn_calls(account.shard, account.rules).filter(
-        pl.col("key") < account.call["key"], stream=account.call["stream"]
-    )
-    turns = (
-        sum(row["role"] == "user" and row["stream"] == account.call["stream"] for row in account.earlier.values()) - 1
-    )
-    return turns - earlier["reply"].count()
+    yield from log_alone.unproved_history(evidence, account)
 
 
 def judged(evidence: TurnEvidence, present: set[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -205,6 +170,6 @@ def _blindness(evidence: TurnEvidence, check: object) -> str | None:
         return "part of what the model could read is unseen"
     if getattr(check, "kind", None) == "forgotten_fact" and evidence.absent:
         return "rows were left out, and a need for one may not show in the words"
-    if getattr(check, "kind", None) == "turn_not_sent" and _may_lack_its_turn(evidence, account):
+    if getattr(check, "kind", None) == "turn_not_sent" and any(log_alone.newer_message(evidence, account)):
         return "no later call shows whether the user wrote a new message"
     return check.blind(account) if isinstance(check, CallCheck) else None

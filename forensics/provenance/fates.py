@@ -4,9 +4,12 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from forensics.provenance.records import ALTERED, Call, Conversation, Departure, Row
+from forensics.provenance.inlined import LABEL
+from forensics.provenance.placement import CUT_MARK
+from forensics.provenance.records import ALTERED, Block, Call, Conversation, Departure, Row
 from forensics.provenance.withdrawals import overlaps
 from forensics.text.matching import likeness, stems
+from forensics.text.statements import sentences_of
 
 # Rows at most this far apart still belong to one window, which may lack replies or a discarded regeneration.
 WINDOW_STEP = 3
@@ -59,17 +62,16 @@ def _note_forms(call: Call) -> None:
     # In a transcript, a row that was changed is not found whole, but its block goes back to it.
     cut = {each.row for each in call.history if each.form == "cut" and each.position in call.inlined}
     sent, changed = {each.row for each in call.history} - cut, set()
-    for block in call.traced if call.inlined and call.history else ():
+    traced = call.traced if call.inlined and call.history else []
+    for block in sorted(traced, key=_is_verbatim):  # what differs says more than what was kept
         row = block.row
         if not row or row.key is None or row in sent or row is call.turn or row.stream != call.stream:
             continue
         if block.is_announced or block.via:  # a summary, beside the transcript
             continue
-        is_version = (
-            row not in cut if block.is_quote else likeness(stems(block.text), stems(block.passage)) >= _SAME_TEXT
-        )
+        is_version = row not in cut if _is_verbatim(block) else _is_reworded(block)
         if is_version and block.role != "tool" and _lies_within(row, call) and row not in call.quoted:
-            call.departures.append(Departure("cut" if block.is_quote else "changed", row.key, None, block.number))
+            call.departures.append(Departure("cut" if _is_verbatim(block) else "changed", row.key, None, block.number))
             sent.add(row)
             changed.add(row)
     for each in (*call.history, *filter(None, [call.current])):
@@ -77,6 +79,23 @@ def _note_forms(call: Call) -> None:
         if each.form in ALTERED and not item.unseen and each.row not in changed:
             is_rewritten = each is call.current and call.is_rewritten
             call.note(each.form, each.row, item, is_usual=each.form == "masked" or is_rewritten)
+
+
+def _spoken(block: Block) -> str:
+    return LABEL.sub("", block.text, count=1) if LABEL.match(block.text) else block.text
+
+
+def _is_verbatim(block: Block) -> bool:
+    """A cut may fall within a word."""
+    if block.is_quote or not block.row:
+        return block.is_quote
+    return CUT_MARK.sub("", _spoken(block)).strip() in block.row.text
+
+
+def _is_reworded(block: Block) -> bool:
+    """A block is one sentence, and its passage may be several. A listed one may be a memory of that sentence."""
+    versions = [block.passage, *([] if block.is_listed else sentences_of(block.passage))]
+    return any(likeness(stems(_spoken(block)), stems(each)) >= _SAME_TEXT for each in versions)
 
 
 def _lies_within(row: Row, call: Call) -> bool:

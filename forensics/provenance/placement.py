@@ -15,7 +15,7 @@ _NEAR_ROWS, _FAR_ROWS = 8, 60
 # A first item that adds more than this to a row's text is a summary that quotes it, unless a template adds the same.
 _QUOTING_CHARS = 25
 _SAME_TEXT, _SAME_MASKED_TEXT = 0.7, 0.5
-_CUT_MARK = re.compile(r"(…|\.\.\.|[\[(<]\s*(truncated|shortened|cut|trimmed)).*$", re.IGNORECASE | re.DOTALL)
+CUT_MARK = re.compile(r"(…|\.\.\.|[\[(<]\s*(truncated|shortened|cut|trimmed)).*$", re.IGNORECASE | re.DOTALL)
 _ADDRESS = re.compile(r"^\s*(?:[/!@]\w+|<@\w+>)[,:]?\s+")
 _PLACEHOLDER = re.compile(r"(?i:redacted)|[\[<{][A-Z][A-Z_0-9 ]+[\]>}]|\*{3}|X{4}|█")
 
@@ -54,7 +54,7 @@ def form_of(text: str, row: Row, *, is_expected: bool) -> Form | None:
         return "same" if stems(text) == stems(row.text) else "changed"
     if row.flat in sent and len(row.flat.encode()) >= max(least, 3):
         return "wrapped"
-    kept = flat(_CUT_MARK.sub("", text)).rstrip()  # it may end inside a word
+    kept = flat(CUT_MARK.sub("", text)).rstrip()  # it may end inside a word
     is_start = row.flat.startswith(kept) and (is_expected or len(kept.encode()) >= DISTINCTIVE_BYTES) and len(kept) > 2
     if is_start or (sent in row.flat and len(sent.encode()) >= DISTINCTIVE_BYTES):
         return "cut"

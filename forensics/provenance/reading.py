@@ -223,7 +223,15 @@ class CallAccount:
                 )
             ]
             row = [replace(row[0], position=None, fate="altered")]
+        elif row and self.call["inlined"] and any(each["key"] == key for each in self.noted(*ALTERED)):
+            found += self._untraced_beside(row[0])
         return found + row
+
+    def _untraced_beside(self, row: Evidence) -> list[Evidence]:
+        """In a transcript, what stands where the rest of a row should be."""
+        own = [n for n, line in enumerate(self.lines) if line.key == row.key and line.block is not None]
+        beside = {n + step for n in own for step in (-1, 1)} & set(range(len(self.lines)))
+        return [self.lines[n] for n in sorted(beside) if self.lines[n].origin == "unknown"]
 
     @cached_property
     def _own_keys(self) -> range:

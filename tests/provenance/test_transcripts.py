@@ -15,6 +15,10 @@ def transcript(talk, line, rows, opening="# Recent talk"):
     return ("user", "\n".join([opening, *lines, "", "Write the next line."]))
 
 
+def folded(rows):
+    return "user", "\n".join(["Continue this chat.", *(f"{role.title()}: {text}" for role, text in rows)])
+
+
 def alarms(make_case, short, line, last, **options):
     talk = [("user", "hi"), *TALK[1:4], ("user", short), *TALK[5:6], ("user", "Thanks"), TALK[7]]
     log = [request(n, transcript(talk, line, range(1, n + 1), **options)) for n in (1, 3, 5)]
@@ -59,10 +63,39 @@ def test_a_changed_row_that_quotes_a_reply_is_no_second_copy_of_it(make_case):
     opening = "The last ferry had left the harbour an hour before the storm came in."
     talk = [("user", f"Write a gloomy story that begins: {opening} Keep it short, please."), *TALK[2:6]]
     talk.insert(1, ("assistant", f"{opening} Nobody on the quay had seen its lights since."))
-
-    def folded(rows):
-        return "user", "\n".join(["Continue this chat.", *(f"{role.title()}: {text}" for role, text in rows)])
-
     changed = [("user", talk[0][1].replace("gloomy", "cheerful")), *talk[1:5]]
     log = [request(1, folded(talk[:1])), request(3, folded(talk[:3])), request(5, folded(changed))]
     assert [kind for kind, _ in raised(analysed(make_case, log, chat(*talk)))] == ["row_altered"]
+
+
+FLIGHTS = "Hi, I need to cancel one of my flights in May. I have two that day, and mean the one from Atlanta."
+
+
+def first_cause(make_case, written, sent):
+    talk = [("user", written), *TALK[1:6]]
+    log = [request(n, folded(talk[:n])) for n in (1, 3)] + [request(5, folded([("user", sent), *talk[1:5]]))]
+    cause = analysed(make_case, log, chat(*talk)).explain("6")["causes"][0]
+    assert cause["kind"] == "row_altered"
+    return cause["summary"], " ".join(line["text"] for line in cause["evidence"])
+
+
+@pytest.mark.parametrize(("old", "new"), [("cancel", "keep"), ("Atlanta", "Denver")])
+def test_a_row_with_one_sentence_changed_shows_that_sentence(make_case, old, new):
+    summary, shown = first_cause(make_case, FLIGHTS, FLIGHTS.replace(old, new))
+    assert "other words" in summary and new in shown
+
+
+def test_a_row_shows_what_took_the_place_of_its_end(make_case):
+    _, shown = first_cause(
+        make_case, "Can both flights be moved? Be quick.", "Can both flights be moved? Zebras sleep."
+    )
+    assert "Zebras sleep." in shown
+
+
+def test_a_row_that_lost_its_start_within_a_word_was_cut(make_case):
+    assert "cut short" in first_cause(make_case, FLIGHTS, FLIGHTS[17:])[0]
+
+
+@pytest.mark.parametrize("mark", ["", "…", " [truncated]"])
+def test_a_row_that_lost_its_end_within_a_word_was_cut(make_case, mark):
+    assert "cut short" in first_cause(make_case, FLIGHTS, FLIGHTS[:-4] + mark)[0]

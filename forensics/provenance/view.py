@@ -126,8 +126,7 @@ def _doubt(account: CallAccount) -> str | None:
         return f"The log does not show all that the model could read: {'; '.join(call['unseen'])}."
     if call["turn_chars"] and (call["turn_position"] is None or call["is_rewritten"]):
         why = "The app rewrote it" if call["is_rewritten"] else "The app left it out or rewrote it"
-        or_link = "" if call["linked_by"] == "id" else ", or the request is another turn's"
-        return f"The request does not hold this turn's text. {why}{or_link}."
+        return f"The request does not hold this turn's text. {why}, or the request is another turn's."
     return None
 
 

@@ -49,8 +49,9 @@ def test_a_later_turn_is_in_doubt_only_if_its_reply_draws_on_the_first_version(e
     assert explain(VERSIONS["a number"], ("user", "What comes next?"), ("assistant", reply))["verdict"] == verdict
 
 
-def test_the_same_question_about_another_thing_is_a_new_message(explain):
-    assert explain("My budget is 1400 pounds a week.")["verdict"] == "context_intact"
+@pytest.mark.parametrize("again", ["My budget is 1400 pounds a week.", "Yes, 1400 euros a night is the budget."])
+def test_the_same_subject_in_other_words_is_a_new_message(explain, again):
+    assert explain(again)["verdict"] == "context_intact"
 
 
 def test_a_store_that_holds_both_messages_settles_it(explain):

@@ -9,7 +9,7 @@ from forensics.config.wording import counted
 from forensics.diagnosis.explain.turn_evidence import TurnEvidence
 from forensics.provenance.reading import CallAccount
 from forensics.provenance.tables import calls, turn_calls
-from forensics.text.matching import DISTINCTIVE_BYTES, likeness, stems
+from forensics.text.matching import DISTINCTIVE_BYTES, flat, likeness
 from forensics.text.statements import numbers
 
 _ADD_THE_STORE = "Add the stored messages."
@@ -56,9 +56,11 @@ def appended_edit(evidence: TurnEvidence, account: CallAccount) -> Iterator[str]
 
 
 def _is_version(first: str, second: str) -> bool:
-    """It keeps every word but the numbers. With one word for another, it is the same question about another thing."""
-    old, new = (words - numbers(words) for words in (stems(first), stems(second)))
-    return len(first.encode()) >= DISTINCTIVE_BYTES and old <= new and likeness(old, new) >= _VERSION
+    """It keeps every word but for one number. With more changed, it is the same question about another thing."""
+    old, new = (frozenset(flat(text).split()) for text in (first, second))
+    lost = old - new
+    keeps_words = len(lost) <= 1 and lost == numbers(lost)
+    return len(first.encode()) >= DISTINCTIVE_BYTES and keeps_words and likeness(old, new) >= _VERSION
 
 
 def unproved_history(evidence: TurnEvidence, account: CallAccount) -> Iterator[str]:

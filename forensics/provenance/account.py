@@ -33,7 +33,7 @@ from forensics.provenance.tool_traffic import judge_tools
 from forensics.provenance.withdrawals import Elsewhere, find_edits
 from forensics.text.embedding import Model, open_model
 
-VERSION = 15
+VERSION = 16
 DOING = "Accounting for the requests"
 # A system prompt that so many people get, word for word, holds nobody's memories.
 _COMMON_PEOPLE = 20

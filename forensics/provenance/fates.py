@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from forensics.provenance.inlined import LABEL
+from forensics.provenance.inlined import without_label
 from forensics.provenance.placement import CUT_MARK
 from forensics.provenance.records import ALTERED, Block, Call, Conversation, Departure, Row
 from forensics.provenance.withdrawals import overlaps
@@ -81,21 +81,17 @@ def _note_forms(call: Call) -> None:
             call.note(each.form, each.row, item, is_usual=each.form == "masked" or is_rewritten)
 
 
-def _spoken(block: Block) -> str:
-    return LABEL.sub("", block.text, count=1) if LABEL.match(block.text) else block.text
-
-
 def _is_verbatim(block: Block) -> bool:
     """A cut may fall within a word."""
     if block.is_quote or not block.row:
         return block.is_quote
-    return CUT_MARK.sub("", _spoken(block)).strip() in block.row.text
+    return CUT_MARK.sub("", without_label(block.text)).strip() in block.row.text
 
 
 def _is_reworded(block: Block) -> bool:
     """A block is one sentence, and its passage may be several. A listed one may be a memory of that sentence."""
     versions = [block.passage, *([] if block.is_listed else sentences_of(block.passage))]
-    return any(likeness(stems(_spoken(block)), stems(each)) >= _SAME_TEXT for each in versions)
+    return any(likeness(stems(without_label(block.text)), stems(each)) >= _SAME_TEXT for each in versions)
 
 
 def _lies_within(row: Row, call: Call) -> bool:

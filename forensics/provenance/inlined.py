@@ -56,6 +56,10 @@ def _has_markup(text: str) -> bool:
     return bool(LABEL.search(text) or _MARKED_ROLE.search(text) or _ESCAPED.search(text))
 
 
+def without_label(text: str) -> str:
+    return LABEL.sub("", text, count=1) if LABEL.match(text) else text
+
+
 def count_labels(text: str) -> int:
     return sum(map(_labelled(text).count, _ROLES))
 
@@ -109,9 +113,19 @@ def quotes(text: str, rows: list[Row]) -> list[Quote]:
         _add_neighbours(found, doubtful, rows, taken, written)
     if found and short:
         found += _short_lines(written, short, taken)
-    # A row that stands whole under its label may also be quoted in part by another, which is no second copy.
-    labelled = {quote.row for quote in found if quote.label and quote.is_whole}
-    return sorted((quote for quote in found if quote.label or quote.is_whole or quote.row not in labelled), key=_START)
+    return sorted((quote for quote in found if not _is_citation(quote, found, written)), key=_START)
+
+
+def _is_citation(quote: Quote, found: list[Quote], text: str) -> bool:
+    """A row that stands whole under its label may be cited in part amid another's words, which is no second copy."""
+    if (
+        quote.label
+        or quote.is_whole
+        or not any(each.row is quote.row and each.label and each.is_whole for each in found)
+    ):
+        return False
+    opening = quote.row.flat[:OPENING_CHARS].strip()
+    return not any(_searchable(line).startswith(opening) for line in text.splitlines())
 
 
 def _times_set_off(row: Row, text: str) -> int:

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from forensics.provenance.blocks import Piece, cut, names_a_summary
-from forensics.provenance.inlined import LABEL
+from forensics.provenance.inlined import without_label
 from forensics.provenance.passages import Found, Passages
 from forensics.provenance.placement import template_of
 from forensics.provenance.records import Block, Call, Item, Person, Row
@@ -137,7 +137,7 @@ class Origins:
                 self._announces.add(item.number)
 
     def _seek(self, block: Block, frame: Stems) -> None:
-        text = LABEL.sub("", block.text, count=1) if LABEL.match(block.text) else block.text
+        text = without_label(block.text)
         text = text.partition(": ")[2] if block.heading and text.startswith(f"{block.heading}: ") else text
         block.words = stems(text) - frame
         whole, call = flat(text), block.first

@@ -99,3 +99,12 @@ def test_a_row_that_lost_its_start_within_a_word_was_cut(make_case):
 @pytest.mark.parametrize("mark", ["", "…", " [truncated]"])
 def test_a_row_that_lost_its_end_within_a_word_was_cut(make_case, mark):
     assert "cut short" in first_cause(make_case, FLIGHTS, FLIGHTS[:-4] + mark)[0]
+
+
+@pytest.mark.parametrize("place", [1, 3, 5])
+def test_the_start_of_a_row_on_a_line_of_its_own_is_a_second_copy(make_case, place):
+    talk = [("user", FLIGHTS), *TALK[1:6]]
+    lines = folded(talk[:5])[1].splitlines()
+    lines.insert(place, FLIGHTS[:46])
+    log = [request(n, folded(talk[:n])) for n in (1, 3)] + [request(5, ("user", "\n".join(lines)))]
+    assert analysed(make_case, log, chat(*talk)).explain("6")["causes"][0]["kind"] == "history_duplicated"

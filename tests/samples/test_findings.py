@@ -107,3 +107,11 @@ def test_the_same_findings_appear_under_other_ids_names_and_dates(findings, tmp_
         )
 
     assert essence(scan(forensics.load(tmp_path))) == essence(findings["whitaker"], user_ids.get, new_id, shift)
+
+
+def test_an_agent_that_takes_over_after_a_summary_has_lost_no_instructions():
+    with forensics.load(sample_folder("trip_planner")) as case:
+        analysis = forensics.Analysis(case)
+        turns = case.db.rows("SELECT message_id FROM requests WHERE agent = 'booking'")
+        kinds = {cause["kind"] for (turn,) in turns for cause in analysis.explain(turn)["causes"]}
+    assert "handoff_lost_history" in kinds and "system_prompt_lost" not in kinds

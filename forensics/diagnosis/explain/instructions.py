@@ -51,7 +51,7 @@ def _lost_in_a_compaction(account: CallAccount) -> Iterator[Observation]:
     for first in turns.filter("has_summary", pl.col("removed_by").is_in(["summary", "handoff"])).to_dicts():
         before = turns.filter(pl.col("key") < first["key"])
         lost = [line for line in _lines_lost(account, before) if not _has_version(line, account.lines)]
-        if lost and not _is_handed_over(account, first, before):
+        if lost and not any(_is_handed_over(account, each, before) for each in (first, account.call)):
             summary = "The system prompt lost lines when the history was compacted, and has lacked them since."
             cure = "Keep the instructions out of what is summarised, and rebuild them in the same way afterwards."
             yield suspect("system_prompt_lost", summary, lost, title="A compaction lost instructions", cure=cure)
